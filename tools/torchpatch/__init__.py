@@ -1,0 +1,1 @@
+"""Applies, builds, proves and upstreams a patch series for PyTorch."""

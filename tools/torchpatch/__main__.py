@@ -1,0 +1,3 @@
+from torchpatch.cli.main import main
+
+main()

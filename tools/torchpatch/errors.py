@@ -1,0 +1,14 @@
+"""The one exception that the command line shows without a traceback."""
+
+
+class Failure(Exception):
+    """A cause, and the lines that say what state things are in and what to do next."""
+
+    def __init__(self, cause: str, *advice: str) -> None:
+        super().__init__(cause, *advice)
+        self.cause = cause
+        self.advice = advice
+
+    def __str__(self) -> str:
+        lines = (line for text in self.advice for line in text.splitlines())
+        return "\n  ".join([self.cause, *lines])

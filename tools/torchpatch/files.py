@@ -1,0 +1,97 @@
+"""File operations that survive a kill and a second run."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from torchpatch import log
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(*parts: bytes | str) -> str:
+    """A SHA-256 of the parts that also depends on where each one ends."""
+    total = hashlib.sha256()
+    for part in parts:
+        data = os.fsencode(part)
+        total.update(b"%d:%b" % (len(data), data))
+    return total.hexdigest()
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a free name beside `path`; what is made there becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for left in path.parent.glob(".*.partial-*"):
+        owner = left.name.rpartition("-")[2]
+        if left.name.startswith(f".{path.name}.") and not Path("/proc", owner).exists():
+            remove(left)
+    partial = path.with_name(f".{path.name}.partial-{os.getpid()}")
+    remove(partial)
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        remove(partial)
+
+
+def write(path: Path, data: bytes) -> None:
+    """Replace `path` in one step, unless it already holds `data`."""
+    if path.is_file() and path.read_bytes() == data:
+        return
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+def write_json(path: Path, value: object) -> None:
+    write(path, json.dumps(value).encode() + b"\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a cached record. One that is missing or damaged is empty."""
+    try:
+        value = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def prune_empty_parents(path: Path, root: Path) -> None:
+    with contextlib.suppress(OSError):
+        for parent in path.parents:
+            if parent == root:
+                break
+            parent.rmdir()
+
+
+@contextlib.contextmanager
+def locked(path: Path, what: str) -> Iterator[None]:
+    """Hold a lock that the system frees when the process ends. It may be taken again inside."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path, is_singleton=True)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        log.info(f"Waiting for another run that is using {what}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

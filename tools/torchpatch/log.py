@@ -1,0 +1,22 @@
+"""How the steps talk to the user; the command line decides where it goes."""
+
+import logging
+
+_logger = logging.getLogger("torchpatch")
+
+info = _logger.info
+warn = _logger.warning
+
+
+def progress(text: str) -> None:
+    """Report a state that the next one replaces. It may be dropped."""
+    _logger.info(text, extra={"transient": True})
+
+
+def count(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("ch") else "s"
+    return f"{number} {noun}{'' if number == 1 else plural}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

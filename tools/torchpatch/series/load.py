@@ -1,0 +1,113 @@
+"""A whole series: a line's patches, less SKIP, then the user's EXTRA."""
+
+import difflib
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch import files, log
+from torchpatch.errors import Failure
+from torchpatch.series.order import Listed, patch_files, read_order
+from torchpatch.series.patch import Patch, read_patch
+from torchpatch.series.pin import Pin, read_pin
+from torchpatch.settings import Settings
+
+
+@dataclass(frozen=True)
+class Series:
+    folder: Path
+    pin: Pin
+    patches: tuple[Patch, ...]
+    skipped: tuple[Patch, ...] = ()
+
+    @property
+    def line(self) -> str:
+        return self.folder.name
+
+
+def series_hash(pin: Pin, patches: Iterable[Patch]) -> str:
+    return files.digest(pin.commit, *(patch.key for patch in patches))
+
+
+def lines(root: Path) -> list[str]:
+    return sorted(path.parent.name for path in root.glob("patches/*/base.toml"))
+
+
+def load_series(settings: Settings) -> Series:
+    folder = settings.series_folder
+    if not folder.is_dir():
+        if settings.series:
+            raise Failure(f"the series folder {folder} does not exist")
+        raise Failure(f"there is no line {settings.line}", f"The lines are: {', '.join(lines(settings.root))}")
+    pin = read_pin(folder / "base.toml")
+    ours = read_folder(folder)
+    theirs = read_folder(settings.extra, extra=True) if settings.extra else []
+    left_out = {find_patch(name, ours).path for name in settings.skip}
+    kept = (*(patch for patch in ours if patch.path not in left_out), *theirs)
+    skipped = tuple(patch for patch in ours if patch.path in left_out)
+    check_dependencies(kept, skipped, "SKIP leaves out")
+    return Series(folder, pin, kept, skipped)
+
+
+def read_folder(folder: Path, *, extra: bool = False) -> list[Patch]:
+    """The patches that `folder` lists. An EXTRA folder may leave its order to the names."""
+    if not folder.is_dir():
+        raise Failure(f"the patch folder {folder} does not exist")
+    present = patch_files(folder)
+    if extra and not (folder / "series").exists():
+        order = [Listed(name) for name in present]
+    else:
+        order = read_order(folder / "series")
+    listed = {os.path.normpath(one.name) for one in order}
+    for name in present:
+        if name not in listed:
+            log.warn(f"{folder / name} is not listed in the series file, so it is not applied")
+    roots = test_roots(folder, extra=extra)
+    return [read_patch(folder, one, roots, extra=extra) for one in order]
+
+
+def test_roots(folder: Path, *, extra: bool) -> list[Path]:
+    """Where a folder's `Test:` paths start. New test files belong under the first."""
+    if not extra and folder.parent.name == "patches":
+        return [folder.parents[1], folder]
+    return [folder, folder.parent] if folder.name == "patches" else [folder]
+
+
+def check_dependencies(kept: Sequence[Patch], left_out: Sequence[Patch], why: str) -> None:
+    """Refuse to keep a patch without one that it depends on, or before it."""
+    absent = {patch.name for patch in left_out}
+    earlier: set[str] = set()
+    names = {patch.name for patch in kept}
+    for patch in kept:
+        for needed in (name for name in patch.depends if name not in earlier):
+            if needed in absent:
+                raise Failure(
+                    f"{patch.name} depends on {needed}, which {why}",
+                    f"Leave these out as well: {' '.join(_dependents(kept, absent))}",
+                )
+            if needed in names:
+                raise Failure(f"{patch.name} depends on {needed}, which comes after it in the series")
+            if needed.endswith(".patch"):
+                raise Failure(
+                    f"{patch.name} depends on {needed}, which is not in the series",
+                    "List that patch, or remove this one.",
+                )
+        earlier.add(patch.name)
+
+
+def _dependents(kept: Sequence[Patch], absent: set[str]) -> list[str]:
+    found: list[str] = []
+    for patch in kept:
+        if any(name in absent or name in found for name in patch.depends):
+            found.append(patch.name)
+    return found
+
+
+def find_patch(name: str, patches: Sequence[Patch]) -> Patch:
+    """The patch that a user means by `name`, which may lack its folder and suffix."""
+    for patch in patches:
+        if Path(name).name in (patch.name, patch.path.stem):
+            return patch
+    close = difflib.get_close_matches(name, [patch.name for patch in patches], 1)
+    raise Failure(f"the series has no patch named {name}", *(f"Did you mean {one}?" for one in close))

@@ -1,0 +1,64 @@
+"""The `series` file: quilt's list of patches, in order."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch.errors import Failure
+from torchpatch.series.text import read_text
+
+MAX_PATCHES = 5000
+PATCH_SUFFIXES = (".patch", ".diff", ".mbox")
+_LINE = re.compile(r"(?P<name>.+?)(?P<options>(?:\s+-\S+)*)")
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    """The patch file's path, relative to the series' folder."""
+    options: tuple[str, ...] = ()
+    """quilt's -pN and -R."""
+
+
+def parse_line(line: str) -> Listed | None:
+    """What one line lists; None for a comment or a blank line."""
+    found = _LINE.fullmatch(re.sub(r"(^|\s)#.*", "", line).strip())
+    return Listed(found["name"], tuple(found["options"].split())) if found else None
+
+
+def read_order(path: Path) -> list[Listed]:
+    lines = read_text(path).split("\n")
+    entries = [(number, one) for number, line in enumerate(lines, 1) if (one := parse_line(line))]
+    if len(entries) > MAX_PATCHES:
+        raise Failure(f"{path} lists {len(entries)} patches, over the limit of {MAX_PATCHES}")
+    seen: dict[Path, int] = {}
+    for number, listed in entries:
+        where = f"{path}:{number}"
+        file = Path(os.path.normpath(path.parent / listed.name))
+        for option in listed.options:
+            if not re.fullmatch(r"-p\d+|-R", option):
+                raise Failure(f"{where}: unknown option {option}", "A line may have -pN and -R.")
+        if not file.is_relative_to(path.parent.parent):
+            raise Failure(
+                f"{where}: {listed.name} is outside the series' folder",
+                "Keep a patch in that folder, or in one beside it such as ../common.",
+            )
+        if not os.path.isfile(file):
+            raise Failure(
+                f"{where} lists {listed.name}, which {'is not a file' if os.path.exists(file) else 'does not exist'}",
+                "Restore the file, or remove that line.",
+            )
+        if file in seen:
+            raise Failure(f"{where} lists {listed.name} again, after line {seen[file]}")
+        seen[file] = number
+    return [listed for _, listed in entries]
+
+
+def patch_files(folder: Path) -> list[str]:
+    """The names in `folder` that look like patches."""
+    return sorted(
+        path.name
+        for path in folder.iterdir()
+        if path.suffix.lower() in PATCH_SUFFIXES and path.is_file() and not path.name.startswith(".")
+    )

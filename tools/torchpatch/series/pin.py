@@ -1,0 +1,125 @@
+"""base.toml: which PyTorch a line stands on, and where to get it."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from torchpatch.errors import Failure
+from torchpatch.series.text import read_text
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of Debian's archive, and where its contents go in the source tree."""
+
+    path: str
+    sha256: str
+    into: str = "."
+    strip: int = 1
+    members: str = "*"
+    package: str | None = None
+    """Set where the file belongs to a Debian revision, which a point release may replace."""
+    content_sha256: str | None = None
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+
+@dataclass(frozen=True)
+class Archive:
+    suite: str
+    source: Part
+    third_party: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pin:
+    version: str
+    commit: str
+    repository: str | None = None
+    archive: Archive | None = None
+    wheels: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each official wheel, by file name."""
+
+
+_PIN_KEYS = {"version": str, "commit": str, "repository": str, "archive": dict, "wheels": dict}
+_ARCHIVE_KEYS = {"suite": str, "source": dict, "third_party": list}
+_PART_KEYS = {
+    "path": str,
+    "sha256": str,
+    "into": str,
+    "strip": int,
+    "members": str,
+    "package": str,
+    "content_sha256": str,
+}
+
+
+def read_pin(path: Path) -> Pin:
+    if not path.exists():
+        raise Failure(
+            f"{path} does not exist",
+            'It needs two lines: version = "<release>" and commit = "<the full commit id>"',
+        )
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise Failure(f"{path} is not valid TOML: {error}") from None
+    _check_table(path, "", table, _PIN_KEYS, "version", "commit")
+    try:
+        version = str(Version(table["version"]))
+    except InvalidVersion:
+        raise Failure(f"{path}: version {table['version']!r} is not a release number") from None
+    archive = table.get("archive")
+    wheels = table.get("wheels", {})
+    return Pin(
+        version=version,
+        commit=_hexadecimal(path, "commit", table["commit"], 40),
+        repository=table.get("repository"),
+        archive=None if archive is None else _archive(path, archive),
+        wheels={name: _hexadecimal(path, name, value, 64) for name, value in wheels.items()},
+    )
+
+
+def _archive(path: Path, table: dict[str, Any]) -> Archive:
+    _check_table(path, "archive.", table, _ARCHIVE_KEYS, "suite", "source")
+    others = tuple(_part(path, "archive.third_party.", one) for one in table.get("third_party", []))
+    return Archive(table["suite"], _part(path, "archive.source.", table["source"]), others)
+
+
+def _part(path: Path, prefix: str, table: Any) -> Part:
+    _check_table(path, prefix, table, _PART_KEYS, "path", "sha256")
+    part = Part(**table | {"sha256": _hexadecimal(path, prefix + "sha256", table["sha256"], 64)})
+    into = PurePosixPath(part.into)
+    if into.is_absolute() or ".." in into.parts:
+        raise Failure(f"{path}: {prefix}into = {part.into!r} leaves the source tree")
+    return part
+
+
+def _check_table(path: Path, prefix: str, table: Any, kinds: Mapping[str, type], *required: str) -> None:
+    if not isinstance(table, dict):
+        raise Failure(f"{path}: each {prefix.rstrip('.')} must be a table")
+    for key, value in table.items():
+        if key not in kinds:
+            close = difflib.get_close_matches(key.lower(), kinds, 1)
+            advice = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(kinds)}"
+            raise Failure(f"{path}: unknown key {prefix}{key}", advice)
+        if not isinstance(value, kinds[key]):
+            wanted = {str: "text in quotes", int: "a number", dict: "a table", list: "a list"}
+            raise Failure(f"{path}: {prefix}{key} must be {wanted[kinds[key]]}")
+    for key in required:
+        if key not in table:
+            raise Failure(f"{path}: the key {prefix}{key} is missing")
+
+
+def _hexadecimal(path: Path, key: str, value: object, digits: int) -> str:
+    if not isinstance(value, str) or not re.fullmatch(f"[0-9a-fA-F]{{{digits}}}", value.strip()):
+        raise Failure(f"{path}: {key} must be {digits} hexadecimal digits, not {value!r}")
+    return value.strip().lower()

@@ -1,0 +1,98 @@
+"""The commit that a series stands on, and how it gets into a repository."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchpatch import git, log
+from torchpatch.errors import Failure
+from torchpatch.series.mail import MAINTAINERS
+from torchpatch.series.pin import Pin
+from torchpatch.settings import Settings
+from torchpatch.source import debian, download, official, remote, unpack
+
+Origin = Literal["git", "archive", "wheel"]
+DESCRIPTIONS: dict[Origin, str] = {
+    "git": "git",
+    "archive": "Debian's source archive (the release's content without its history)",
+    "wheel": "the official wheel (the release's Python files without its history)",
+}
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str
+    origin: Origin
+    """Where it came from. Only a base from git shares history with upstream."""
+
+    @property
+    def synthetic(self) -> bool:
+        return self.origin != "git"
+
+
+def choose_origin(settings: Settings, pin: Pin) -> Origin:
+    if settings.pytorch_src:
+        return "git"
+    if pin.archive:
+        source = pin.archive.source
+        if debian.host_release() or not pin.repository or download.cached(settings, source.name, source.sha256):
+            return "archive"
+    return "wheel" if pin.wheels and not pin.archive else "git"
+
+
+def clone_url(settings: Settings, pin: Pin) -> str:
+    url = settings.pytorch_src or pin.repository
+    if not url:
+        raise Failure(
+            f"base.toml does not say where PyTorch {pin.version} comes from",
+            "Set PYTORCH_SRC to a checkout, or to a URL to clone.",
+        )
+    return str(Path(url).resolve()) if Path(url).exists() else url
+
+
+def find_base(repo: Path, pin: Pin) -> Base | None:
+    """The pinned release as `repo` already has it."""
+    if git.resolve(repo, pin.commit):
+        return Base(pin.commit, "git")
+    imported = git.resolve(repo, _ref(pin))
+    roots = git.run(repo, "rev-list", "--max-parents=0", imported or "HEAD", "--", check=False)
+    for commit in roots.stdout.decode().split():
+        pattern = rf"^Torchpatch-Source: (archive|wheel)\nTorchpatch-Pin: {pin.commit}$"
+        if found := re.search(pattern.encode(), git.message_of(repo, commit), re.MULTILINE):
+            return Base(commit, "archive" if found[1] == b"archive" else "wheel")
+    return None
+
+
+def import_base(repo: Path, settings: Settings, pin: Pin) -> Base:
+    """Bring the pinned release into `repo`, touching neither its HEAD nor its files."""
+    origin = choose_origin(settings, pin)
+    if origin == "git":
+        with remote.cached_clone(settings, clone_url(settings, pin), pin) as clone:
+            fetch_from(clone, repo, pin)
+        return Base(pin.commit, origin)
+    if origin == "archive":
+        assert pin.archive
+        contents = unpack.members(debian.obtain(settings, pin.archive, pin.archive.source), pin.archive.source)
+    else:
+        contents = official.source_files(official.obtain(settings, pin))
+    log.info(f"Importing PyTorch {pin.version}")
+    return synthesize_base(repo, pin, origin, contents)
+
+
+def synthesize_base(repo: Path, pin: Pin, origin: Origin, contents: Iterable[tuple[str, str, bytes]]) -> Base:
+    """Commit the release's content. The same content gives the same id everywhere."""
+    message = f"PyTorch {pin.version}\n\nTorchpatch-Source: {origin}\nTorchpatch-Pin: {pin.commit}\n"
+    return Base(git.import_root_commit(repo, _ref(pin), message, MAINTAINERS, contents), origin)
+
+
+def fetch_from(clone: Path, repo: Path, pin: Pin) -> str:
+    """Copy the cached clone's HEAD into `repo`, and return its id."""
+    options = ["--quiet", "--update-shallow", "--no-tags", "--no-recurse-submodules"]
+    git.run(repo, "fetch", *options, clone, f"+HEAD:{_ref(pin)}")
+    return git.text(clone, "rev-parse", "HEAD")
+
+
+def _ref(pin: Pin) -> str:
+    return f"refs/torchpatch/bases/{pin.commit}"

@@ -1,0 +1,74 @@
+"""PyTorch's official wheels: download, and the files in them that patches can change."""
+
+import functools
+import platform
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging import tags
+from packaging.utils import parse_wheel_filename
+
+from torchpatch import environments, git, log, process
+from torchpatch.errors import Failure
+from torchpatch.series.pin import Pin
+from torchpatch.settings import Settings
+from torchpatch.source import download
+
+_PACKAGES = ("torch/", "functorch/", "torchgen/")
+_BUILT = ("torch/bin/", "torch/include/", "torch/lib/", "torch/share/", "torch/test/", "torch/version.py")
+
+
+def wheel_name(pin: Pin, python: Path) -> str:
+    """The pinned wheel that suits `python` on this machine."""
+    version = environments.python_version(python)
+    offered = {tag: name for name in pin.wheels for tag in parse_wheel_filename(name)[3]}
+    for tag in tags.cpython_tags(version):
+        if tag in offered:
+            return offered[tag]
+    pythons = sorted({f"3.{tag.interpreter[3:]}" for tag in offered}, key=lambda one: int(one[2:]))
+    raise Failure(
+        f"base.toml pins no wheel of PyTorch {pin.version} for Python {version[0]}.{version[1]}"
+        f" on {platform.system()} {platform.machine()}",
+        *([f"It pins wheels for Python {', '.join(pythons)}: set PYTHON to one."] if pythons else []),
+    )
+
+
+def obtain(settings: Settings, pin: Pin) -> Path:
+    name = wheel_name(pin, settings.python)
+    return download.obtain(settings, name, pin.wheels[name], functools.partial(_download, name))
+
+
+def _download(name: str, destination: Path) -> None:
+    log.info(f"Downloading {name}")
+    _, version, _, wheel_tags = parse_wheel_filename(name)
+    tag = min(wheel_tags, key=str)
+    # This installs nothing, so constraints on what may be installed have no say.
+    env = environments.clean_variables() | {"PIP_CONSTRAINT": "/dev/null"}
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".pip-") as folder:
+        target = ["--python-version", tag.interpreter[2:], "--abi", tag.abi, "--platform", tag.platform]
+        options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--dest", folder]
+        command = [sys.executable, "-m", "pip", "download", *options, *target, f"torch==={version}"]
+        result = process.run(command, env=env, check=False)
+        if not Path(folder, name).exists():
+            raise Failure(
+                f"could not download {name}",
+                process.tail(result.stderr, 3),
+                f"Check pip's index settings, or put the file in {destination.parent}",
+            )
+        Path(folder, name).replace(destination)
+
+
+def is_source(name: str) -> bool:
+    """Whether a wheel's member comes from the repository rather than from the compiler."""
+    compiled = name.endswith((".so", ".pyd", ".dylib", ".pyc", "/"))
+    return name.startswith(_PACKAGES) and not name.startswith(_BUILT) and not compiled
+
+
+def source_files(wheel: Path) -> Iterator[tuple[str, str, bytes]]:
+    """Yield (path, git mode, data) for the wheel's source files."""
+    with zipfile.ZipFile(wheel) as archive:
+        for name in filter(is_source, archive.namelist()):
+            yield name, git.FILE, archive.read(name)

@@ -1,0 +1,42 @@
+"""Reads the files out of a source archive or a Debian package."""
+
+import fnmatch
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from torchpatch import files, git, process
+from torchpatch.errors import Failure
+from torchpatch.series.pin import Part
+
+
+def members(file: Path, part: Part) -> Iterator[tuple[str, str, bytes]]:
+    """Yield (path, git mode, data) for what `part` takes from `file`."""
+    package = None
+    if part.name.endswith(".deb"):
+        package = io.BytesIO(process.run(["dpkg-deb", "--fsys-tarfile", file]).stdout)
+    try:
+        with tarfile.open(None if package else file, fileobj=package) as archive:
+            for member in archive:
+                name = PurePosixPath(member.name)
+                steps = name.parts[part.strip :]
+                if not steps or member.isdir() or not fnmatch.fnmatchcase(str(name), part.members):
+                    continue
+                if name.is_absolute() or ".." in steps or "\n" in member.name:
+                    raise Failure(f"{file.name} holds {member.name!r}, which leaves the tree")
+                if ".git" in steps:
+                    continue
+                if member.issym():
+                    yield "/".join(steps), git.SYMLINK, os.fsencode(member.linkname)
+                elif content := archive.extractfile(member):
+                    mode = git.EXECUTABLE if member.mode & 0o100 else git.FILE
+                    yield "/".join(steps), mode, content.read()
+    except tarfile.TarError as error:
+        raise Failure(f"{file} is not a readable archive: {error}") from None
+
+
+def content_hash(file: Path, part: Part) -> str:
+    """A hash of what `part` takes from `file`, whatever else the file holds."""
+    return files.digest(*(item for member in sorted(members(file, part)) for item in member))

@@ -1,0 +1,146 @@
+"""Applies a series: compute every commit first, then move the checkout once."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch import git, log
+from torchpatch.errors import Failure
+from torchpatch.series.load import Series, load_series
+from torchpatch.settings import Settings
+from torchpatch.source import remote
+from torchpatch.source.base import DESCRIPTIONS, find_base
+from torchpatch.source.checkout import Checkout, open_checkout
+from torchpatch.tree import state as states
+from torchpatch.tree.chain import Conflict, Link, build_chain
+from torchpatch.tree.move import UNCHANGED, move, settled_state
+from torchpatch.tree.state import State
+
+
+@dataclass(frozen=True)
+class Applied:
+    series: Series
+    checkout: Checkout
+    links: tuple[Link, ...]
+    """One for each of the series' patches."""
+
+    @property
+    def head(self) -> str:
+        """The series' last commit. The checkout may have work of the user's beyond it."""
+        return self.links[-1].commit if self.links else self.checkout.base.commit
+
+
+def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
+    """Bring the checkout to the series' result.
+
+    With `allow_rewritten`, a checkout in which the user has amended the series' commits is
+    left as it is, provided that the patch files have not changed since they were applied.
+    """
+    series = load_series(settings)
+    checkout = open_checkout(settings, series)
+    repo = checkout.path
+    with states.locked(repo):
+        if operation := git.unfinished_operation(repo):
+            raise Failure(
+                f"{repo} is in the middle of `git {operation}`",
+                UNCHANGED,
+                f"Finish that, or undo it with: git {operation} --abort",
+            )
+        state = settled_state(repo)
+        checkout = _keep_fork(settings, checkout, state)
+        applied = compute(series, checkout, state)
+        wanted = State(checkout.base.commit, applied.head, applied.links)
+        head = git.resolve(repo, "HEAD")
+        if head is None:
+            raise Failure(f"{repo} has no commit checked out", f"Run: git checkout {wanted.base[:12]}")
+        patches = log.count(len(series.patches), "patch")
+        if head == applied.head:
+            states.write_state(repo, wanted)
+            log.info(f"{repo} is up to date: {patches} on PyTorch {series.pin.version}")
+        elif _is_ours(repo, head, state, applied):
+            changed = move(repo, head, wanted)
+            log.info(f"Source: PyTorch {series.pin.version} from {DESCRIPTIONS[checkout.base.origin]}")
+            log.info(f"Applied {patches} to {repo}; {log.count(changed, 'file')} changed")
+            if checkout.managed:
+                remote.update_submodules(settings, repo)
+        elif state and _only_users_work_differs(repo, head, state, applied, allow_rewritten):
+            log.info(f"{repo} has the series and commits of yours, which `make export` would save")
+        else:
+            raise _refusal(repo, head, state, applied)
+    return applied
+
+
+def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
+    """The commits that the series gives on this checkout's base. Nothing is moved."""
+    try:
+        links = build_chain(checkout.path, checkout.base.commit, series.patches, state.links if state else ())
+    except Conflict as error:
+        advice = (*error.advice, UNCHANGED, "To resolve it by hand: make rebase")
+        raise Conflict(error.patch, error.cause, *advice) from None
+    except Failure as error:
+        raise Failure(error.cause, *error.advice, UNCHANGED) from None
+    return Applied(series, checkout, tuple(links))
+
+
+def _keep_fork(settings: Settings, checkout: Checkout, state: State | None) -> Checkout:
+    """BASE=HEAD, or a branch that an earlier apply advanced, still means the fork beneath."""
+    if settings.base and state and checkout.base.commit != state.base:
+        if checkout.base.commit in (state.head, *(link.commit for link in state.links)):
+            return dataclasses.replace(checkout, base=dataclasses.replace(checkout.base, commit=state.base))
+    return checkout
+
+
+def _is_ours(repo: Path, head: str, state: State | None, applied: Applied) -> bool:
+    """Whether leaving `head` loses nothing that the base and the patch files cannot give back."""
+    base = applied.checkout.base.commit
+    if head == base or any(head == link.commit for link in applied.links):
+        return True
+    if state and head in (state.head, *(link.commit for link in state.links)):
+        # A branch must not be taken off a fork's commits because BASE was left out.
+        return applied.checkout.managed or _is_kept(repo, state.base, base)
+    pinned = find_base(repo, applied.series.pin)
+    return bool(pinned and head == pinned.commit) or (
+        applied.checkout.managed and state is None and _is_kept(repo, head, base)
+    )
+
+
+def _is_kept(repo: Path, commit: str, base: str) -> bool:
+    """Whether `commit` stays reachable once HEAD's branch has moved onto `base`."""
+    if git.is_ancestor(repo, commit, base):
+        return True
+    holders = git.text(repo, "for-each-ref", "--format=%(HEAD)%(refname)", "--contains", commit)
+    return any(
+        not line.startswith("*") and states.APPLIED_REF not in line for line in holders.splitlines()
+    )
+
+
+def _only_users_work_differs(repo: Path, head: str, state: State, applied: Applied, rewritten: bool) -> bool:
+    if git.tree_of(repo, state.head) != git.tree_of(repo, applied.head) or state.base != applied.checkout.base.commit:
+        return False
+    if state.links and state.head != applied.head:
+        return False
+    return head != state.head and git.is_ancestor(repo, state.base if rewritten else state.head, head)
+
+
+def _refusal(repo: Path, head: str, state: State | None, applied: Applied) -> Failure:
+    base, pin = applied.checkout.base.commit, applied.series.pin
+    if state and head == state.head:
+        return Failure(
+            f"{repo} was patched on {state.base[:12]}, which no other branch holds",
+            UNCHANGED,
+            f"To stay on it, set BASE={state.base[:12]}. To leave it: git branch my-fork {state.base[:12]}",
+        )
+    if state and git.is_ancestor(repo, state.base, head):
+        return Failure(
+            f"{repo} has commits of yours that the patch files lack",
+            UNCHANGED,
+            "To keep them: make export",
+            f"To set them aside: git branch my-work && git reset --keep {state.head[:12]}",
+        )
+    fork = [f"To apply onto it: BASE={head[:12]}"] if git.is_ancestor(repo, base, head) else []
+    return Failure(
+        f"wrong base: {repo} is at {head[:12]}, not at {base[:12]} (PyTorch {pin.version})",
+        UNCHANGED,
+        f"To start from the base: git checkout {base[:12]}",
+        *fork,
+    )
