@@ -22,7 +22,9 @@ def requirements(name: str) -> list[str]:
     return [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
 
 
-def ensure(settings: Settings, folder: Path, packages: Sequence[str], python: Path | None = None) -> Path:
+def ensure(
+    settings: Settings, folder: Path, packages: Sequence[str], python: Path | None = None
+) -> Path:
     """Make `folder` an environment that holds `packages`, and return its interpreter."""
     base = python or settings.python
     stamp = folder / "torchpatch-packages"

@@ -58,7 +58,9 @@ class Identity:
         }
 
 
-def environment(*, user_config: bool = False, config: Mapping[str, str] | None = None) -> dict[str, str]:
+def environment(
+    *, user_config: bool = False, config: Mapping[str, str] | None = None
+) -> dict[str, str]:
     """Variables under which git behaves alike for everyone.
 
     `user_config` lets the user's own settings in: for credentials, mirrors and proxies,
@@ -135,7 +137,13 @@ def private_path(repo: Path, name: str) -> Path:
 def resolve(repo: Path, revision: str) -> str | None:
     """The id of the commit that `revision` names, if the repository has it."""
     result = run(
-        repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", check=False
+        repo,
+        "rev-parse",
+        "--verify",
+        "--quiet",
+        "--end-of-options",
+        f"{revision}^{{commit}}",
+        check=False,
     )
     return None if result.returncode else result.stdout.decode().strip()
 
@@ -145,7 +153,9 @@ def tree_of(repo: Path, revision: str) -> str:
 
 
 def is_ancestor(repo: Path, ancestor: str, descendant: str) -> bool:
-    return run(repo, "merge-base", "--is-ancestor", ancestor, descendant, check=False).returncode == 0
+    return (
+        run(repo, "merge-base", "--is-ancestor", ancestor, descendant, check=False).returncode == 0
+    )
 
 
 def commits_between(repo: Path, base: str, head: str) -> list[str]:
@@ -260,7 +270,9 @@ def commit_tree(
     repo: Path, tree: str, parent: str, message: bytes, author: Identity, committer: Identity
 ) -> str:
     env = author.variables("AUTHOR") | committer.variables("COMMITTER")
-    return run(repo, "commit-tree", tree, "-p", parent, stdin=message, env=env).stdout.decode().strip()
+    return (
+        run(repo, "commit-tree", tree, "-p", parent, stdin=message, env=env).stdout.decode().strip()
+    )
 
 
 def import_root_commit(
@@ -270,7 +282,9 @@ def import_root_commit(
     with tempfile.TemporaryFile() as errors:
         command = ["git", "fast-import", "--quiet", "--force", "--done", "--depth=0"]
         env = environment(config={"pack.compression": "1"})
-        with process.spawn(command, cwd=repo, env=env, stdin=subprocess.PIPE, stdout=errors.fileno()) as child:
+        with process.spawn(
+            command, cwd=repo, env=env, stdin=subprocess.PIPE, stdout=errors.fileno()
+        ) as child:
             assert child.stdin
             with contextlib.suppress(BrokenPipeError):
                 who = f"{author.name} <{author.email}> {author.date}"

@@ -54,7 +54,10 @@ def logged(
     timeout: float | None = None,
 ) -> int:
     """Append a command's output to `log_file`; return its exit status, or TIMED_OUT."""
-    with log_file.open("ab") as sink, spawn(command, cwd=cwd, env=env, stdout=sink.fileno()) as child:
+    with (
+        log_file.open("ab") as sink,
+        spawn(command, cwd=cwd, env=env, stdout=sink.fileno()) as child,
+    ):
         try:
             return child.wait(timeout)
         except subprocess.TimeoutExpired:

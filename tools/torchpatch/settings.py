@@ -14,7 +14,11 @@ PACKAGE = Path(__file__).resolve().parent
 
 def default_cache() -> Path:
     chosen = os.environ.get("TORCHPATCH_CACHE")
-    return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_cache_path("torchpatch").resolve()
+    return (
+        Path(chosen).expanduser().resolve()
+        if chosen
+        else platformdirs.user_cache_path("torchpatch").resolve()
+    )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,13 @@ from torchpatch.tree.apply import apply
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tree", nargs="?", type=options.path, metavar="TREE", help="a git checkout to patch in place")
+    parser.add_argument(
+        "tree",
+        nargs="?",
+        type=options.path,
+        metavar="TREE",
+        help="a git checkout to patch in place",
+    )
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:

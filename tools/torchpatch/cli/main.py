@@ -59,7 +59,9 @@ def run(words: list[str]) -> int:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = ["Free some space (`make clean` shows the cache) and run this again."] if full else []
+        advice = (
+            ["Free some space (`make clean` shows the cache) and run this again."] if full else []
+        )
         logger.error(str(Failure(f"{error.strerror or error}{where}", *advice)))
     except KeyboardInterrupt:
         logger.error("interrupted; run the same command again to resume")

@@ -26,7 +26,9 @@ def switch(parser: Parser, name: str, help: str) -> None:
     if value not in ("", "0", "no", "false", "off", "1", "yes", "true", "on"):
         raise Failure(f"{name}={value} is neither 0 nor 1")
     default = value in ("1", "yes", "true", "on")
-    parser.add_argument(_flag(name), action="store_true", default=default, help=f"{help} ({name}=1)")
+    parser.add_argument(
+        _flag(name), action="store_true", default=default, help=f"{help} ({name}=1)"
+    )
 
 
 def words(value: str | None) -> tuple[str, ...]:
@@ -40,7 +42,12 @@ def path(value: str) -> Path:
 
 def add_common(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("common options (each is also a variable)")
-    variable(group, "LINE", f"the pinned release and its series (default {DEFAULT_LINE})", default=DEFAULT_LINE)
+    variable(
+        group,
+        "LINE",
+        f"the pinned release and its series (default {DEFAULT_LINE})",
+        default=DEFAULT_LINE,
+    )
     variable(group, "PROFILE", "dev (default) or release", default="dev")
     variable(group, "PYTORCH_SRC", "a checkout to use, or a URL or mirror to clone")
     variable(group, "EXTRA", "a folder of your own patches, applied after ours", type=path)
@@ -49,15 +56,24 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     variable(group, "JOBS", "compilers to run at once (default: from cores and memory)")
     variable(group, "PYTHON", "the interpreter that the wheel is for")
     switch(group, "OFFLINE", "use only what `fetch` cached")
-    group.add_argument("--series", type=path, metavar="DIR", help="a folder with base.toml and series, in place of LINE")
+    group.add_argument(
+        "--series",
+        type=path,
+        metavar="DIR",
+        help="a folder with base.toml and series, in place of LINE",
+    )
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
     if arguments.profile not in PROFILES:
-        raise Failure(f"there is no profile {arguments.profile}", f"The profiles are: {', '.join(PROFILES)}")
+        raise Failure(
+            f"there is no profile {arguments.profile}", f"The profiles are: {', '.join(PROFILES)}"
+        )
     if arguments.jobs and not re.fullmatch(r"[1-9]\d*", arguments.jobs):
         raise Failure(f"JOBS={arguments.jobs} is not a positive number")
-    python = shutil.which(os.path.expanduser(arguments.python)) if arguments.python else sys.executable
+    python = (
+        shutil.which(os.path.expanduser(arguments.python)) if arguments.python else sys.executable
+    )
     if python is None:
         raise Failure(f"PYTHON={arguments.python} is not a program")
     root, workspace = find_project(Path.cwd())

@@ -39,7 +39,9 @@ def load_series(settings: Settings) -> Series:
     if not folder.is_dir():
         if settings.series:
             raise Failure(f"the series folder {folder} does not exist")
-        raise Failure(f"there is no line {settings.line}", f"The lines are: {', '.join(lines(settings.root))}")
+        raise Failure(
+            f"there is no line {settings.line}", f"The lines are: {', '.join(lines(settings.root))}"
+        )
     pin = read_pin(folder / "base.toml")
     ours = read_folder(folder)
     theirs = read_folder(settings.extra, extra=True) if settings.extra else []
@@ -87,7 +89,9 @@ def check_dependencies(kept: Sequence[Patch], left_out: Sequence[Patch], why: st
                     f"Leave these out as well: {' '.join(_dependents(kept, absent))}",
                 )
             if needed in names:
-                raise Failure(f"{patch.name} depends on {needed}, which comes after it in the series")
+                raise Failure(
+                    f"{patch.name} depends on {needed}, which comes after it in the series"
+                )
             if needed.endswith(".patch"):
                 raise Failure(
                     f"{patch.name} depends on {needed}, which is not in the series",
@@ -110,4 +114,6 @@ def find_patch(name: str, patches: Sequence[Patch]) -> Patch:
         if Path(name).name in (patch.name, patch.path.stem):
             return patch
     close = difflib.get_close_matches(name, [patch.name for patch in patches], 1)
-    raise Failure(f"the series has no patch named {name}", *(f"Did you mean {one}?" for one in close))
+    raise Failure(
+        f"the series has no patch named {name}", *(f"Did you mean {one}?" for one in close)
+    )

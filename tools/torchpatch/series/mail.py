@@ -9,7 +9,9 @@ from pathlib import Path
 
 from torchpatch import git
 
-MAINTAINERS = git.Identity("torchpatch maintainers", "maintainers@torchpatch.invalid", "946684800 +0000")
+MAINTAINERS = git.Identity(
+    "torchpatch maintainers", "maintainers@torchpatch.invalid", "946684800 +0000"
+)
 
 _MAIL_START = re.compile(
     rb"From \S+ +\w{3} \w{3} |(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?(?:From|Subject):", re.IGNORECASE
@@ -68,7 +70,9 @@ def _read_mail(folder: Path, mail: bytes, fallback_subject: str) -> Change:
     )
     body = (folder / "body").read_bytes().decode(errors="replace").replace("\r\n", "\n")
     diff = _cut_at_diff((folder / "diff").read_bytes())[1]
-    return Change(author, headers.get("Subject") or fallback_subject, body.strip("\n").rstrip(), diff)
+    return Change(
+        author, headers.get("Subject") or fallback_subject, body.strip("\n").rstrip(), diff
+    )
 
 
 def _git_date(header: str) -> str:

@@ -60,5 +60,7 @@ def patch_files(folder: Path) -> list[str]:
     return sorted(
         path.name
         for path in folder.iterdir()
-        if path.suffix.lower() in PATCH_SUFFIXES and path.is_file() and not path.name.startswith(".")
+        if path.suffix.lower() in PATCH_SUFFIXES
+        and path.is_file()
+        and not path.name.startswith(".")
     )

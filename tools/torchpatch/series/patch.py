@@ -62,7 +62,9 @@ class Patch:
     def key(self) -> str:
         """Changes whenever the commits that this patch makes would."""
         tests = [f"{name} {files.sha256(path)}" for name, path in self.test_files.items()]
-        return files.digest(self.listed.name, *self.listed.options, str(self.extra), self.sha256, *tests)
+        return files.digest(
+            self.listed.name, *self.listed.options, str(self.extra), self.sha256, *tests
+        )
 
     @functools.cached_property
     def paths(self) -> frozenset[str]:
@@ -92,7 +94,9 @@ def needs_no_compiler(path: str) -> bool:
     return installed and file.suffix in (".py", ".pyi", ".jinja", ".yaml", ".json")
 
 
-def read_patch(folder: Path, listed: Listed, test_roots: Sequence[Path], *, extra: bool = False) -> Patch:
+def read_patch(
+    folder: Path, listed: Listed, test_roots: Sequence[Path], *, extra: bool = False
+) -> Patch:
     path = Path(os.path.normpath(folder / listed.name))
     data = read_bytes(path, MAX_PATCH_BYTES)
     # A diff of CRLF files still has LF on its own lines, unless an editor converted it.
@@ -112,9 +116,13 @@ def read_patch(folder: Path, listed: Listed, test_roots: Sequence[Path], *, extr
     if not kept:
         raise Failure(f"{path} holds no diff", "Make it with `git format-patch` or `git diff`.")
     for change in changes:
-        if change not in kept and not re.search(r"\[[^]\n]*PATCH[^]\n]* 0+/\d+\]", data.decode(errors="replace")):
+        if change not in kept and not re.search(
+            r"\[[^]\n]*PATCH[^]\n]* 0+/\d+\]", data.decode(errors="replace")
+        ):
             raise Failure(f"{path}: the commit {change.subject!r} holds no diff")
-    return Patch(path, listed, extra, hashlib.sha256(data).hexdigest(), kept, saved_with_crlf, test_files)
+    return Patch(
+        path, listed, extra, hashlib.sha256(data).hexdigest(), kept, saved_with_crlf, test_files
+    )
 
 
 def _find_test(patch: Path, test: str, roots: Sequence[Path]) -> Path | None:

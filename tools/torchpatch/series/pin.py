@@ -103,7 +103,9 @@ def _part(path: Path, prefix: str, table: Any) -> Part:
     return part
 
 
-def _check_table(path: Path, prefix: str, table: Any, kinds: Mapping[str, type], *required: str) -> None:
+def _check_table(
+    path: Path, prefix: str, table: Any, kinds: Mapping[str, type], *required: str
+) -> None:
     if not isinstance(table, dict):
         raise Failure(f"{path}: each {prefix.rstrip('.')} must be a table")
     for key, value in table.items():

@@ -37,7 +37,11 @@ def choose_origin(settings: Settings, pin: Pin) -> Origin:
         return "git"
     if pin.archive:
         source = pin.archive.source
-        if debian.host_release() or not pin.repository or download.cached(settings, source.name, source.sha256):
+        if (
+            debian.host_release()
+            or not pin.repository
+            or download.cached(settings, source.name, source.sha256)
+        ):
             return "archive"
     return "wheel" if pin.wheels and not pin.archive else "git"
 
@@ -74,16 +78,22 @@ def import_base(repo: Path, settings: Settings, pin: Pin) -> Base:
         return Base(pin.commit, origin)
     if origin == "archive":
         assert pin.archive
-        contents = unpack.members(debian.obtain(settings, pin.archive, pin.archive.source), pin.archive.source)
+        contents = unpack.members(
+            debian.obtain(settings, pin.archive, pin.archive.source), pin.archive.source
+        )
     else:
         contents = official.source_files(official.obtain(settings, pin))
     log.info(f"Importing PyTorch {pin.version}")
     return synthesize_base(repo, pin, origin, contents)
 
 
-def synthesize_base(repo: Path, pin: Pin, origin: Origin, contents: Iterable[tuple[str, str, bytes]]) -> Base:
+def synthesize_base(
+    repo: Path, pin: Pin, origin: Origin, contents: Iterable[tuple[str, str, bytes]]
+) -> Base:
     """Commit the release's content. The same content gives the same id everywhere."""
-    message = f"PyTorch {pin.version}\n\nTorchpatch-Source: {origin}\nTorchpatch-Pin: {pin.commit}\n"
+    message = (
+        f"PyTorch {pin.version}\n\nTorchpatch-Source: {origin}\nTorchpatch-Pin: {pin.commit}\n"
+    )
     return Base(git.import_root_commit(repo, _ref(pin), message, MAINTAINERS, contents), origin)
 
 

@@ -35,7 +35,9 @@ def locate(settings: Settings, series: Series) -> Path:
     if given and given.is_dir() and not _is_bare(given):
         return given.resolve()
     if given and not given.exists() and ":" not in str(given):
-        raise Failure(f"{given} does not exist", "Give a git checkout of PyTorch, or a URL to clone.")
+        raise Failure(
+            f"{given} does not exist", "Give a git checkout of PyTorch, or a URL to clone."
+        )
     return _managed_path(settings, series)
 
 
@@ -49,7 +51,9 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
                 _create(settings, pin, path)
     top = git.top_level(path)
     if top != path:
-        inside = [f"It is inside the checkout {top}; give the root of PyTorch's own."] if top else []
+        inside = (
+            [f"It is inside the checkout {top}; give the root of PyTorch's own."] if top else []
+        )
         raise Failure(f"{path} is not the root of a git checkout", *inside)
     pinned = bases.find_base(path, pin)
     given_url = managed and settings.pytorch_src and path != Path(settings.pytorch_src).resolve()
@@ -70,7 +74,9 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
     else:
         fork = git.resolve(path, settings.base)
     if fork is None:
-        raise Failure(f"BASE={settings.base} is not a commit of {path}", "Set PYTORCH_SRC to your fork.")
+        raise Failure(
+            f"BASE={settings.base} is not a commit of {path}", "Set PYTORCH_SRC to your fork."
+        )
     if not git.is_ancestor(path, pinned.commit, fork):
         raise Failure(
             f"wrong base: BASE={settings.base} does not descend from the pinned commit {pin.commit}",

@@ -41,7 +41,9 @@ def mirrors() -> list[str]:
     listed = process.output(["apt-get", "indextargets", "--no-release-info", "--format", columns])
     rows = [row for line in listed.splitlines() if len(row := line.split()) == 3]
     suites = (release, "oldstable", "stable", "testing", "unstable")
-    return list(dict.fromkeys(uri for uri, suite, part in rows if suite in suites and part == "main"))
+    return list(
+        dict.fromkeys(uri for uri, suite, part in rows if suite in suites and part == "main")
+    )
 
 
 def obtain(settings: Settings, archive: Archive, part: Part) -> Path:
@@ -50,7 +52,9 @@ def obtain(settings: Settings, archive: Archive, part: Part) -> Path:
     if (known := files.read_json(record)) and (found := download.cached(settings, **known)):
         return found
     try:
-        return download.obtain(settings, part.name, part.sha256, lambda to: _download(settings, part.path, to))
+        return download.obtain(
+            settings, part.name, part.sha256, lambda to: _download(settings, part.path, to)
+        )
     except Unavailable:
         later = _later_revision(archive.suite, part) if part.package and mirrors() else None
         if later is None:
@@ -75,7 +79,9 @@ def _download(settings: Settings, path: str, destination: Path) -> None:
         log.info(f"Downloading {name}")
         address = mirror + urllib.parse.quote(path)
         options = ["-qq", "-oAcquire::Retries=3", "-oAPT::Sandbox::User=root"]
-        result = process.run([APT_HELPER, *options, "download-file", address, destination], check=False)
+        result = process.run(
+            [APT_HELPER, *options, "download-file", address, destination], check=False
+        )
         if result.returncode == 0:
             return
         reason = process.tail(result.stderr, 2)
@@ -95,7 +101,9 @@ def _later_revision(suite: str, part: Part) -> tuple[str, str] | None:
         state = Path(name)
         (state / "lists/partial").mkdir(parents=True)
         kind = "deb" if binary else "deb-src"
-        (state / "sources.list").write_text(f"{kind} [signed-by={KEYRING}] {mirrors()[0]} {suite} main\n")
+        (state / "sources.list").write_text(
+            f"{kind} [signed-by={KEYRING}] {mirrors()[0]} {suite} main\n"
+        )
         private = {
             "Dir::Etc::SourceList": state / "sources.list",
             "Dir::Etc::SourceParts": "/dev/null",

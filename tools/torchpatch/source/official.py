@@ -18,7 +18,14 @@ from torchpatch.settings import Settings
 from torchpatch.source import download
 
 _PACKAGES = ("torch/", "functorch/", "torchgen/")
-_BUILT = ("torch/bin/", "torch/include/", "torch/lib/", "torch/share/", "torch/test/", "torch/version.py")
+_BUILT = (
+    "torch/bin/",
+    "torch/include/",
+    "torch/lib/",
+    "torch/share/",
+    "torch/test/",
+    "torch/version.py",
+)
 
 
 def wheel_name(pin: Pin, python: Path) -> str:
@@ -32,7 +39,11 @@ def wheel_name(pin: Pin, python: Path) -> str:
     raise Failure(
         f"base.toml pins no wheel of PyTorch {pin.version} for Python {version[0]}.{version[1]}"
         f" on {platform.system()} {platform.machine()}",
-        *([f"It pins wheels for Python {', '.join(pythons)}: set PYTHON to one."] if pythons else []),
+        *(
+            [f"It pins wheels for Python {', '.join(pythons)}: set PYTHON to one."]
+            if pythons
+            else []
+        ),
     )
 
 
@@ -48,8 +59,22 @@ def _download(name: str, destination: Path) -> None:
     # This installs nothing, so constraints on what may be installed have no say.
     env = environments.clean_variables() | {"PIP_CONSTRAINT": "/dev/null"}
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".pip-") as folder:
-        target = ["--python-version", tag.interpreter[2:], "--abi", tag.abi, "--platform", tag.platform]
-        options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--dest", folder]
+        target = [
+            "--python-version",
+            tag.interpreter[2:],
+            "--abi",
+            tag.abi,
+            "--platform",
+            tag.platform,
+        ]
+        options = [
+            "--quiet",
+            "--no-deps",
+            "--no-cache-dir",
+            "--only-binary=:all:",
+            "--dest",
+            folder,
+        ]
         command = [sys.executable, "-m", "pip", "download", *options, *target, f"torch==={version}"]
         result = process.run(command, env=env, check=False)
         if not Path(folder, name).exists():

@@ -44,7 +44,9 @@ def update_submodules(settings: Settings, repo: Path) -> None:
     env = {"GIT_ALLOW_PROTOCOL": "file"} if settings.offline else {}
     command = ["submodule", "update", "--quiet", "--init", "--recursive"]
     for depth in (["--depth=1"], []):
-        result = git.run(repo, *command, *depth, check=False, user_config=True, config=config, env=env)
+        result = git.run(
+            repo, *command, *depth, check=False, user_config=True, config=config, env=env
+        )
         if result.returncode == 0:
             return
     raise Failure(f"could not get the submodules of {repo}", process.tail(result.stderr, 4))
@@ -77,7 +79,15 @@ def _fetch_fork(settings: Settings, clone: Path, url: str, base: str) -> str:
 
 
 def _fetch(clone: Path, *arguments: str) -> process.Result:
-    return git.run(clone, "fetch", "--quiet", "--no-recurse-submodules", *arguments, check=False, user_config=True)
+    return git.run(
+        clone,
+        "fetch",
+        "--quiet",
+        "--no-recurse-submodules",
+        *arguments,
+        check=False,
+        user_config=True,
+    )
 
 
 def _require_network(settings: Settings, what: str) -> None:

@@ -52,14 +52,18 @@ def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
         wanted = State(checkout.base.commit, applied.head, applied.links)
         head = git.resolve(repo, "HEAD")
         if head is None:
-            raise Failure(f"{repo} has no commit checked out", f"Run: git checkout {wanted.base[:12]}")
+            raise Failure(
+                f"{repo} has no commit checked out", f"Run: git checkout {wanted.base[:12]}"
+            )
         patches = log.count(len(series.patches), "patch")
         if head == applied.head:
             states.write_state(repo, wanted)
             log.info(f"{repo} is up to date: {patches} on PyTorch {series.pin.version}")
         elif _is_ours(repo, head, state, applied):
             changed = move(repo, head, wanted)
-            log.info(f"Source: PyTorch {series.pin.version} from {DESCRIPTIONS[checkout.base.origin]}")
+            log.info(
+                f"Source: PyTorch {series.pin.version} from {DESCRIPTIONS[checkout.base.origin]}"
+            )
             log.info(f"Applied {patches} to {repo}; {log.count(changed, 'file')} changed")
             if checkout.managed:
                 remote.update_submodules(settings, repo)
@@ -73,7 +77,9 @@ def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
 def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
     """The commits that the series gives on this checkout's base. Nothing is moved."""
     try:
-        links = build_chain(checkout.path, checkout.base.commit, series.patches, state.links if state else ())
+        links = build_chain(
+            checkout.path, checkout.base.commit, series.patches, state.links if state else ()
+        )
     except Conflict as error:
         advice = (*error.advice, UNCHANGED, "To resolve it by hand: make rebase")
         raise Conflict(error.patch, error.cause, *advice) from None
@@ -86,7 +92,9 @@ def _keep_fork(settings: Settings, checkout: Checkout, state: State | None) -> C
     """BASE=HEAD, or a branch that an earlier apply advanced, still means the fork beneath."""
     if settings.base and state and checkout.base.commit != state.base:
         if checkout.base.commit in (state.head, *(link.commit for link in state.links)):
-            return dataclasses.replace(checkout, base=dataclasses.replace(checkout.base, commit=state.base))
+            return dataclasses.replace(
+                checkout, base=dataclasses.replace(checkout.base, commit=state.base)
+            )
     return checkout
 
 
@@ -114,12 +122,19 @@ def _is_kept(repo: Path, commit: str, base: str) -> bool:
     )
 
 
-def _only_users_work_differs(repo: Path, head: str, state: State, applied: Applied, rewritten: bool) -> bool:
-    if git.tree_of(repo, state.head) != git.tree_of(repo, applied.head) or state.base != applied.checkout.base.commit:
+def _only_users_work_differs(
+    repo: Path, head: str, state: State, applied: Applied, rewritten: bool
+) -> bool:
+    if (
+        git.tree_of(repo, state.head) != git.tree_of(repo, applied.head)
+        or state.base != applied.checkout.base.commit
+    ):
         return False
     if state.links and state.head != applied.head:
         return False
-    return head != state.head and git.is_ancestor(repo, state.base if rewritten else state.head, head)
+    return head != state.head and git.is_ancestor(
+        repo, state.base if rewritten else state.head, head
+    )
 
 
 def _refusal(repo: Path, head: str, state: State | None, applied: Applied) -> Failure:

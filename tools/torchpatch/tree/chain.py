@@ -33,7 +33,9 @@ class Conflict(Failure):
         self.patch = patch
 
 
-def build_chain(repo: Path, base: str, patches: Sequence[Patch], known: Sequence[Link] = ()) -> list[Link]:
+def build_chain(
+    repo: Path, base: str, patches: Sequence[Patch], known: Sequence[Link] = ()
+) -> list[Link]:
     """One link a patch. Those in `known` are reused for as long as their keys match."""
     keys = chain_keys(base, patches)
     links: list[Link] = []
@@ -50,7 +52,9 @@ def build_chain(repo: Path, base: str, patches: Sequence[Patch], known: Sequence
         for number, patch in enumerate(patches[len(links) :], len(links)):
             log.progress(f"Applying {patch.name} ({number + 1} of {len(patches)})")
             for change in patch.changes:
-                apply_change(repo, index, patch, change, f"{patch.name} ({number + 1} of {len(patches)})")
+                apply_change(
+                    repo, index, patch, change, f"{patch.name} ({number + 1} of {len(patches)})"
+                )
                 tree = git.text(repo, "write-tree", index=index)
                 message = commit_message(patch, change)
                 parent = git.commit_tree(repo, tree, parent, message, change.author, MAINTAINERS)
@@ -99,7 +103,9 @@ def _apply_diff(repo: Path, index: Path, patch: Patch, diff: bytes, label: str) 
 
     if outside := re.search(rb"(?m)^--- .*\n\+\+\+ (/(?!dev/null)[^\t\n]*)", diff):
         if not patch.listed.options:
-            raise Failure(f"{label} names {outside[1].decode(errors='replace')}, which is outside the tree")
+            raise Failure(
+                f"{label} names {outside[1].decode(errors='replace')}, which is outside the tree"
+            )
     result = attempt(diff)
     if result.returncode and patch.saved_with_crlf and not attempt(_hunks_in_crlf(diff)).returncode:
         return

@@ -44,7 +44,15 @@ def move(repo: Path, old: str, state: State, *, resuming: bool = False) -> int:
         files.remove(staging)
         raise
     _replace_files(repo, changes, staged)
-    git.run(repo, "update-index", "-q", "--refresh", index=staging / "index", check=False, user_config=True)
+    git.run(
+        repo,
+        "update-index",
+        "-q",
+        "--refresh",
+        index=staging / "index",
+        check=False,
+        user_config=True,
+    )
     os.link(staging / "index", index_lock)
     index_lock.replace(index)
     if git.resolve(repo, "HEAD") != state.head:
