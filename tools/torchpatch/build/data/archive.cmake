@@ -1,5 +1,8 @@
 # Included right after PyTorch's project() call, when the source is an archive.
 
+# CMake insists on this folder, though nothing includes from it.
+file(MAKE_DIRECTORY ${Torch_SOURCE_DIR}/third_party/opentelemetry-cpp/api/include)
+
 # TCPStore defaults to libuv, which upstream only gets through TensorPipe.
 function(torchpatch_use_system_libuv)
   set_property(

@@ -1,11 +1,6 @@
 # Included right after PyTorch's project() call, for PROFILE=dev only.
 # It trades run-time speed for compile time without editing any upstream file.
 
-# With clang, CMake would pick the libgomp of GCC, which lacks the symbols that clang emits.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-resource-dir
-  OUTPUT_VARIABLE torchpatch_resources OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_library(OpenMP_libomp_LIBRARY omp HINTS ${torchpatch_resources}/../.. REQUIRED)
-
 add_compile_definitions(NDEBUG)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-w>")
 
@@ -51,4 +46,6 @@ function(torchpatch_widen_precompiled_headers)
       TARGET_DIRECTORY ${target} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   endforeach()
 endfunction()
-cmake_language(DEFER CALL torchpatch_widen_precompiled_headers)
+if(USE_PRECOMPILED_HEADERS)
+  cmake_language(DEFER CALL torchpatch_widen_precompiled_headers)
+endif()

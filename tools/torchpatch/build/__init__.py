@@ -1,0 +1,1 @@
+"""Step 4: turn a patched tree into a wheel."""

@@ -1,0 +1,163 @@
+"""Brings the mirror to a tree and compiles what changed."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from torchpatch import environments, files, git, log, process
+from torchpatch.build import diagnose, mirror, ninja, profile, recipe, system
+from torchpatch.build.site import Site, site_for
+from torchpatch.errors import Failure
+from torchpatch.series.load import Series
+from torchpatch.series.patch import needs_no_compiler
+from torchpatch.settings import Settings
+from torchpatch.source.base import Origin, choose_origin
+from torchpatch.tree.apply import Applied
+
+TORCH_DEPENDENCIES = (
+    "filelock",
+    "fsspec",
+    "jinja2",
+    "networkx",
+    "sympy==1.13.1",
+    "typing-extensions",
+)
+
+
+@contextlib.contextmanager
+def compiled(settings: Settings, applied: Applied, tree: str) -> Iterator[Path]:
+    """Hold the mirror, built for `tree` (or a commit), and yield it as a folder for PYTHONPATH."""
+    site = site_of(settings, applied)
+    with files.locked(site.lock, f"the {site.folder.name} build"):
+        _compile(settings, applied, site, tree)
+        yield site.source
+
+
+def site_of(settings: Settings, applied: Applied) -> Site:
+    return site_for(
+        settings, applied.series, from_archive=applied.checkout.base.origin == "archive"
+    )
+
+
+def check_buildable(settings: Settings, series: Series, origin: Origin) -> None:
+    """Refuse what cannot be compiled, before any time is spent on it."""
+    if origin == "wheel":
+        raise Failure(
+            f"line {series.line} comes from the official wheel, which has no C++ source",
+            f"Without a compiler: make wheel LINE={series.line}",
+            "To compile it, set PYTORCH_SRC to a git checkout or mirror.",
+        )
+    if origin == "archive":
+        profile.refuse_gpu_from_archive()
+    if re.search(r"[\s;:\"'$#]", str(settings.cache)):
+        raise Failure(
+            f"PyTorch cannot be built under {settings.cache}: its build splits paths at spaces and punctuation",
+            "Set TORCHPATCH_CACHE to a plainer path. The checkout may be anywhere.",
+        )
+
+
+def prepare(settings: Settings, site: Site) -> None:
+    """Install what compiling needs."""
+    system.ensure_packages(
+        settings, system.needed_packages(settings, from_archive=site.from_archive)
+    )
+    environments.ensure(settings, site.python.parents[1], environments.requirements("build"))
+
+
+def native_key(repo: Path, tree: str) -> str:
+    """A hash of all in `tree` that needs the compiler."""
+    return _native_key(git.list_tree(repo, tree))
+
+
+def build_variables(settings: Settings, series: Series) -> dict[str, str]:
+    """The environment in which the line is compiled."""
+    site = site_for(settings, series, from_archive=choose_origin(settings, series.pin) == "archive")
+    return profile.environment(settings, site, profile.configuration(settings, series.pin, site))
+
+
+def runtime_python(settings: Settings, series: Series) -> Path:
+    """An interpreter that has all that PyTorch's tests need, except torch."""
+    major, minor = environments.python_version(settings.python)
+    folder = settings.cache / "environments" / f"runtime-{series.line}-py{major}{minor}"
+    return environments.ensure(
+        settings, folder, [*TORCH_DEPENDENCIES, *environments.requirements("patch-tests")]
+    )
+
+
+def _native_key(entries: Mapping[str, git.Entry]) -> str:
+    lines = (
+        f"{name} {entry.oid}" for name, entry in entries.items() if not needs_no_compiler(name)
+    )
+    return files.digest("\n".join(lines))
+
+
+def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> None:
+    series, repo = applied.series, applied.checkout.path
+    check_buildable(settings, series, applied.checkout.base.origin)
+    system.require_disk(site)
+    prepare(settings, site)
+    if not site.source.exists():
+        for record in site.folder.glob("*.json"):
+            record.unlink()
+    if site.from_archive and series.pin.archive:
+        recipe.unpack_third_party(settings, series.pin.archive, site)
+        tree = recipe.adapt_tree(repo, tree, series)
+    contents = mirror.tree_contents(repo, tree)
+    chosen = profile.configuration(settings, series.pin, site)
+    script = profile.cmake_script(settings, site)
+    env = profile.environment(settings, site, chosen)
+    third_party = repr(series.pin.archive)
+    native_names = (name for name in contents.entries if not needs_no_compiler(name))
+    wanted = {
+        "options": files.digest(json.dumps(chosen, sort_keys=True), str(settings.python.resolve())),
+        # CMake finds many sources by pattern, and only when it runs.
+        "layout": files.digest(script, third_party, *native_names),
+        "native": _native_key(contents.entries),
+        "all": files.digest(json.dumps(contents.entries)),
+    }
+    record = site.folder / "built.json"
+    done = files.read_json(record) if (site.build / "build.ninja").exists() else {}
+    if done == wanted:
+        return
+    # What a step is about to change stops counting as done, in case the run is cut off.
+    steps = list(wanted)
+    first = next(number for number, step in enumerate(steps) if done.get(step) != wanted[step])
+    done = {step: wanted[step] for step in steps[:first]}
+    files.write_json(record, done)
+    mirror.sync(contents, site.source, site.folder / "mirror.json")
+    site.log.write_bytes(b"")
+    if "layout" not in done:
+        files.write(site.folder / "project.cmake", script)
+        _configure(site, env, afresh="options" not in done)
+        files.write_json(record, {step: wanted[step] for step in ("options", "layout")})
+    jobs = system.choose_jobs(settings)
+    try:
+        if "native" in done:
+            ninja.run(site, env, jobs, "Generating", ["all"])
+        else:
+            log.info(f"Compiling with {log.count(jobs, 'job')}; the log is {site.log}")
+            ninja.build(site, env, jobs, "install")
+    except ninja.StepFailed as error:
+        raise diagnose.explain(error.printed, site, series.patches) from None
+    files.write_json(record, wanted)
+
+
+def _configure(site: Site, env: Mapping[str, str], *, afresh: bool) -> None:
+    log.info("Configuring")
+    if afresh:
+        # setup.py hands its options to CMake only when there is no cache. Objects stay.
+        (site.build / "CMakeCache.txt").unlink(missing_ok=True)
+    command: process.Command = (
+        [site.python, "setup.py", "build", "--cmake-only"] if afresh else ["cmake", "build"]
+    )
+    if process.logged(command, site.log, cwd=site.source, env=env):
+        printed = site.log.read_bytes()
+        start = printed.find(b"CMake Error")
+        shown = b"\n".join(printed[start:].splitlines()[:12]) if start >= 0 else printed
+        raise Failure(
+            "PyTorch's build could not be configured",
+            process.tail(shown),
+            f"The whole log: {site.log}",
+        )

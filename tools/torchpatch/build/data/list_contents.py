@@ -1,0 +1,59 @@
+"""Asks PyTorch's setup.py what its wheel holds, without letting it copy or compress anything.
+
+Runs in the build's environment, in the mirror:  python list_contents.py OUTPUT_FOLDER
+It leaves the extension modules and the metadata in that folder, beside contents.json.
+"""
+
+import json
+import os
+import runpy
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+import setuptools
+
+
+def main() -> None:
+    output = Path(sys.argv[1])
+    sys.path[0] = os.getcwd()
+    import tools.build_pytorch_libs
+
+    tools.build_pytorch_libs.build_pytorch = lambda *arguments, **options: None
+    distributions = []
+    setup = setuptools.setup
+
+    def record(**options: Any) -> None:
+        distributions.append(setup(**options))
+
+    setuptools.setup = record
+    sys.argv = ["setup.py", "build_ext", "--build-lib", str(output / "lib"), "--force"]
+    sys.argv += ["--build-temp", str(output / "temp"), "dist_info", "--output-dir", str(output)]
+    runpy.run_path("setup.py", run_name="__main__")
+
+    command = distributions[0].get_command_obj("build_py")
+    command.ensure_finalized()
+    contents = {
+        os.path.normpath(path): os.path.abspath(path) for _, _, path in command.find_all_modules()
+    }
+    for _, folder, _, names in command.data_files:
+        for name in names:
+            contents[os.path.join(folder, name)] = os.path.abspath(os.path.join(folder, name))
+    for path in (output / "lib").rglob("*.so"):
+        name = path.relative_to(output / "lib")
+        # CMake builds functorch's module, and setup.py only copies it under this name.
+        built = name.with_name("functorch.so")
+        contents[str(name)] = str(built.resolve() if built.exists() else path)
+    (dist_info,) = output.glob("*.dist-info")
+    python = f"cp{sysconfig.get_config_var('py_version_nodot')}"
+    facts = {
+        "files": contents,
+        "dist_info": str(dist_info),
+        "tag": f"{python}-{python}{sys.abiflags}-{sysconfig.get_platform().replace('-', '_')}",
+    }
+    (output / "contents.json").write_text(json.dumps(facts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Gives an author's editor a compile_commands.json for the checkout."""
+
+import json
+import re
+from pathlib import Path
+
+from torchpatch import files, git
+from torchpatch.build.site import Site
+
+NAME = "compile_commands.json"
+
+
+def link_compile_commands(site: Site, checkout: Path) -> None:
+    """Link it into the checkout, if git ignores that name and the user has none of their own."""
+    original, link = site.build / NAME, checkout / NAME
+    adapted = site.folder / "editor" / f"{files.digest(str(checkout))[:16]}.json"
+    if not original.exists() or (link.exists() and link.resolve().parent.name != "editor"):
+        return
+    if git.run(checkout, "check-ignore", "--quiet", NAME, check=False).returncode:
+        return
+    if not adapted.exists() or adapted.stat().st_mtime_ns < original.stat().st_mtime_ns:
+        entries = [_adapt(entry, site, checkout) for entry in json.loads(original.read_bytes())]
+        files.write_json(adapted, entries)
+        adapted.touch()
+    if link.resolve() != adapted:
+        link.unlink(missing_ok=True)
+        link.symlink_to(adapted)
+
+
+def _adapt(entry: dict[str, str], site: Site, checkout: Path) -> dict[str, str]:
+    """Prefer the checkout's files; generated ones and third parties stay in the mirror."""
+    file = Path(entry["file"])
+    if (
+        not file.is_relative_to(site.source)
+        or not (own := checkout / file.relative_to(site.source)).exists()
+    ):
+        return entry
+    command = re.sub(r" -Xclang -include(-pch)? -Xclang \S+", "", entry["command"])
+    first = f' "-I{checkout}/aten/src" "-I{checkout}" -I'
+    command = command.replace(" -I", first, 1).replace(f"-c {file}", f'-c "{own}"')
+    return entry | {"file": str(own), "command": command}

@@ -1,0 +1,110 @@
+"""Runs ninja with progress, a log and precompiled headers that ccache can share."""
+
+import hashlib
+import os
+import re
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from torchpatch import files, log, process
+from torchpatch.build.site import Site
+
+_STATUS = re.compile(rb"\[(\d+)/(\d+)\] ")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+
+
+class StepFailed(Exception):
+    """Carries what ninja printed from the first failed step on."""
+
+    def __init__(self, printed: str) -> None:
+        super().__init__(printed)
+        self.printed = printed
+
+
+def build(site: Site, env: Mapping[str, str], jobs: int, target: str) -> None:
+    headers = _precompiled_headers(site) if env.get("USE_PRECOMPILED_HEADERS") == "1" else []
+    if headers:
+        # ccache writes dependencies as relative paths, which ninja does not connect to the
+        # generators of those files: so generate everything before looking at any of them.
+        owners = [Path(header).parent.name.removesuffix(".dir") for header in headers]
+        run(
+            site,
+            env,
+            jobs,
+            "Generating",
+            [f"cmake_object_order_depends_target_{one}" for one in owners],
+        )
+        # A precompiled header holds absolute paths, so one from another folder is no use.
+        run(site, {**env, "CCACHE_DISABLE": "1"}, jobs, "Precompiling headers", headers)
+        for header in headers:
+            _write_checksum(site, env, header)
+    else:
+        listed = process.output(["ninja", "-t", "targets", "all"], cwd=site.build, env=env)
+        run(
+            site,
+            env,
+            jobs,
+            "Generating",
+            re.findall(r"(?m)^(cmake_object_order_depends_target_[^:]+):", listed),
+        )
+    run(site, env, jobs, "Compiling", [target])
+
+
+def run(site: Site, env: Mapping[str, str], jobs: int, doing: str, targets: Sequence[str]) -> None:
+    started = time.monotonic()
+    failure: list[bytes] = []
+    other: list[bytes] = []
+    command = ["ninja", f"-j{jobs}", *targets]
+    env = {**env, "NINJA_STATUS": "[%f/%t] "}
+    with (
+        site.log.open("ab", buffering=0) as sink,
+        process.spawn(command, cwd=site.build, env=env, stdout=subprocess.PIPE) as child,
+    ):
+        assert child.stdout
+        for coloured in child.stdout:
+            line = _COLOUR.sub(b"", coloured)
+            sink.write(line)
+            if status := _STATUS.match(line):
+                log.progress(
+                    progress_line(doing, int(status[1]), int(status[2]), time.monotonic() - started)
+                )
+            elif failure or line.startswith(b"FAILED: "):
+                failure.append(line)
+            else:
+                other = [*other[-19:], line]
+        if child.wait():
+            raise StepFailed(b"".join(failure or other).decode(errors="replace"))
+
+
+def progress_line(doing: str, done: int, total: int, seconds: float) -> str:
+    line = f"{doing}: {done} of {total} steps in {log.duration(seconds)}"
+    if not done:
+        return line
+    return f"{line}, about {log.duration(seconds / done * (total - done))} left"
+
+
+def _precompiled_headers(site: Site) -> list[str]:
+    folders = ("CMakeFiles", "*/CMakeFiles", "*/*/CMakeFiles")
+    found = (
+        path for folder in folders for path in site.build.glob(f"{folder}/*/cmake_pch.hxx.cxx")
+    )
+    return sorted(str(path.relative_to(site.build).with_suffix(".pch")) for path in found)
+
+
+def _write_checksum(site: Site, env: Mapping[str, str], header: str) -> None:
+    """Tell ccache what the header was made from, in words that name no folder of this machine."""
+    checksum = site.build / f"{header}.sum"
+    if checksum.exists() and checksum.stat().st_mtime_ns > (site.build / header).stat().st_mtime_ns:
+        return
+    listed = process.output(["ninja", "-t", "deps", header], cwd=site.build, env=env).splitlines()[
+        1:
+    ]
+    inputs = {os.path.realpath(site.build / line.strip()) for line in listed if line.strip()}
+    total = hashlib.sha256()
+    for name, path in sorted((path.replace(str(site.folder), ""), path) for path in inputs):
+        content = Path(path).read_bytes().replace(bytes(site.folder), b"")
+        total.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
+    checksum.unlink(missing_ok=True)
+    files.write(checksum, total.hexdigest().encode())

@@ -1,0 +1,78 @@
+"""Writes a finished build as a wheel, compressing only what changed since the last one."""
+
+import contextlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from torchpatch import files
+from torchpatch.build import wheelzip
+from torchpatch.build.contents import WheelContents
+from torchpatch.build.manifest import MANIFEST, Manifest, stamp_metadata, stamp_version_file
+from torchpatch.build.site import Site
+
+_VERSION_FILE = "torch/version.py"
+
+
+def package(site: Site, contents: WheelContents, manifest: Manifest, dist: Path) -> Path:
+    last, record = site.folder / "last.whl", site.folder / "packaged.json"
+    dist_info = f"torch-{manifest.version}.dist-info"
+    stamped = _stamped_members(site, contents, manifest, dist_info)
+    stamps = {
+        name: _stamp(path) for name, path in sorted(contents.files.items()) if name not in stamped
+    }
+    key = files.digest(*stamped.values())
+    known = files.read_json(record)
+    if not last.exists() or known.get("wheel") != _stamp(last):
+        known = {}
+    if known.get("key") != key or known.get("stamps") != stamps:
+        with (
+            wheelzip.WheelReader(last) if known else contextlib.nullcontext() as previous,
+            wheelzip.writing(last, dist_info) as writer,
+        ):
+            for name, stamp in stamps.items():
+                if previous and known["stamps"].get(name) == stamp:
+                    writer.copy(previous, name)
+                else:
+                    writer.add_file(name, contents.files[name])
+            for name, data in stamped.items():
+                writer.add_bytes(name, data)
+        files.write_json(record, {"key": key, "stamps": stamps, "wheel": _stamp(last)})
+    wheel = dist / f"torch-{manifest.version}-{contents.tag}.whl"
+    if not (wheel.exists() and _stamp(wheel) == _stamp(last)):
+        with files.replacing(wheel) as partial:
+            try:
+                os.link(last, partial)
+            except OSError:
+                shutil.copy2(last, partial)
+    return wheel
+
+
+def _stamp(path: Path | str) -> str:
+    status = os.stat(path)
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode}"
+
+
+def _stamped_members(
+    site: Site, contents: WheelContents, manifest: Manifest, dist_info: str
+) -> dict[str, bytes]:
+    """The members that name the version, which is why a new version recompiles nothing."""
+    version = stamp_version_file(Path(contents.files[_VERSION_FILE]).read_bytes(), manifest.version)
+    commit = manifest.base.get("fork", manifest.base["commit"])
+    version = re.sub(rb"(?m)^git_version = .*", f"git_version = {commit!r}".encode(), version)
+    # The dev profile is CMake's Debug in name only: its assertions are off, as in a release.
+    if manifest.profile == "dev":
+        version = version.replace(b"debug = True", b"debug = False")
+    members = {_VERSION_FILE: version, MANIFEST: manifest.to_json()}
+    for path in sorted(path for path in contents.dist_info.rglob("*") if path.is_file()):
+        members[f"{dist_info}/{path.relative_to(contents.dist_info)}"] = path.read_bytes()
+    if (notices := site.source / "third_party/LICENSES_BUNDLED.txt").exists():
+        members[f"{dist_info}/licenses/{notices.name}"] = notices.read_bytes()
+    members[f"{dist_info}/METADATA"] = stamp_metadata(
+        members[f"{dist_info}/METADATA"], manifest.version
+    )
+    members[f"{dist_info}/WHEEL"] = (
+        f"Wheel-Version: 1.0\nGenerator: torchpatch\nRoot-Is-Purelib: false\nTag: {contents.tag}\n"
+    ).encode()
+    return members

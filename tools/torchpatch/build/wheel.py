@@ -1,0 +1,82 @@
+"""From the series to a compiled wheel."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from torchpatch import environments, files, git, log, process
+from torchpatch.build import profile
+from torchpatch.build.compiled import check_buildable, compiled, site_of
+from torchpatch.build.contents import list_contents
+from torchpatch.build.editor import link_compile_commands
+from torchpatch.build.manifest import LeftOut, Manifest, local_version, patch_records
+from torchpatch.build.package import package
+from torchpatch.build.site import Site
+from torchpatch.series.load import series_hash
+from torchpatch.settings import Settings
+from torchpatch.tree import state
+from torchpatch.tree.apply import Applied, apply
+
+
+def build_wheel(settings: Settings) -> Path:
+    """Apply if needed, compile the checkout as it is, and return the wheel's path."""
+    applied = apply(settings, allow_rewritten=True)
+    repo = applied.checkout.path
+    check_buildable(settings, applied.series, applied.checkout.base.origin)
+    with state.locked(repo):
+        tree = git.snapshot(repo)
+    site = site_of(settings, applied)
+    with compiled(settings, applied, tree):
+        env = profile.environment(
+            settings, site, profile.configuration(settings, applied.series.pin, site)
+        )
+        manifest = _describe(settings, applied, tree, site, env)
+        wheel = package(site, list_contents(site, env), manifest, settings.dist)
+        link_compile_commands(site, repo)
+    if manifest.local_changes:
+        changed = log.count(len(manifest.local_changes), "file")
+        log.warn(
+            f"the wheel holds changes to {changed} that no patch file has; its manifest lists them"
+        )
+    if settings.profile == "dev":
+        log.info(
+            "This is a PROFILE=dev wheel: unoptimised, for tests. To ship, use PROFILE=release."
+        )
+    return wheel
+
+
+def _describe(
+    settings: Settings, applied: Applied, tree: str, site: Site, env: Mapping[str, str]
+) -> Manifest:
+    series, base = applied.series, applied.checkout.base
+    local_changes = tuple(git.differences(applied.checkout.path, applied.head, tree))
+    digest = series_hash(series.pin, series.patches)
+    facts = {"version": series.pin.version, "commit": series.pin.commit}
+    if settings.base and base.commit != series.pin.commit:
+        facts["fork"] = base.commit
+    if local_changes or "fork" in facts:
+        digest = files.digest(digest, tree)
+    cache = dict(re.findall(r"(?m)^(\w+):\w+=(.*)$", (site.build / "CMakeCache.txt").read_text()))
+    toolchain = {
+        "compiler": process.output(
+            [cache["CMAKE_CXX_COMPILER"], "--version"], env=env
+        ).splitlines()[0],
+        "python": ".".join(map(str, environments.python_version(settings.python))),
+        "build_type": cache.get("CMAKE_BUILD_TYPE", ""),
+        "blas": cache.get("BLAS", ""),
+    }
+    if profile.is_on(cache.get("USE_CUDA")):
+        toolchain["cuda_architectures"] = cache.get("TORCH_CUDA_ARCH_LIST", "")
+    return Manifest(
+        version=f"{series.pin.version}+{local_version(settings.profile, digest)}",
+        base=facts,
+        source=base.origin,
+        synthetic_base=base.synthetic,
+        profile=settings.profile,
+        series_hash=digest,
+        patches=patch_records(series.patches),
+        left_out=tuple(LeftOut(patch.name, "SKIP") for patch in series.skipped),
+        local_changes=local_changes,
+        toolchain=toolchain,
+        cxx11_abi=cache.get("GLIBCXX_USE_CXX11_ABI", "1") != "0",
+    )

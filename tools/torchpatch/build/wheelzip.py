@@ -1,0 +1,133 @@
+"""Writes wheels: the same bytes from the same members, and no member compressed twice."""
+
+import base64
+import contextlib
+import csv
+import hashlib
+import io
+import struct
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from isal import isal_zlib
+
+from torchpatch import files
+from torchpatch.errors import Failure
+
+_CHUNK = 1 << 20
+_LOCAL_HEADER = struct.Struct("<26xHH")
+
+
+class WheelReader(zipfile.ZipFile):
+    """A wheel to copy members from."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            super().__init__(path)
+        except zipfile.BadZipFile:
+            raise Failure(f"{path} is not a wheel") from None
+        records = [name for name in self.NameToInfo if name.endswith(".dist-info/RECORD")]
+        record = next((name for name in records if name.count("/") == 1), None)
+        if record is None:
+            self.close()
+            raise Failure(f"{path} is not a wheel: it has no RECORD")
+        self.dist_info = record.removesuffix("/RECORD")
+        rows = csv.reader(io.StringIO(self.read(record).decode()))
+        self.hashes = {row[0]: row[1] for row in rows if len(row) == 3 and row[1]}
+        """RECORD's hash of each member."""
+
+
+class WheelWriter:
+    """Adds members in the order given. Made by `writing`."""
+
+    def __init__(self, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+        self._archive = archive
+        self._stream = stream
+        self._rows: list[tuple[str, str, int | str]] = []
+
+    def add_bytes(self, name: str, data: bytes, *, executable: bool = False) -> None:
+        self._compress(name, io.BytesIO(data), len(data), executable)
+
+    def add_file(self, name: str, path: Path | str) -> None:
+        status = Path(path).stat()
+        with open(path, "rb") as source:
+            self._compress(name, source, status.st_size, bool(status.st_mode & 0o100))
+
+    def copy(self, source: WheelReader, name: str, new_name: str | None = None) -> None:
+        """Take a member's compressed bytes as they are."""
+        old = source.getinfo(name)
+        digest = source.hashes.get(name)
+        if digest is None:
+            with source.open(old) as member:
+                digest = record_hash(hashlib.file_digest(member, "sha256").digest())  # type: ignore[arg-type]
+        info = self._start(new_name or name, bool(old.external_attr >> 16 & 0o100))
+        info.compress_type, info.CRC = old.compress_type, old.CRC
+        info.file_size, info.compress_size = old.file_size, old.compress_size
+        self._stream.write(info.FileHeader(_is_large(old.file_size)))
+        assert source.fp
+        source.fp.seek(old.header_offset)
+        source.fp.seek(sum(_LOCAL_HEADER.unpack(source.fp.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
+        left = old.compress_size
+        while left:
+            chunk = source.fp.read(min(left, _CHUNK))
+            if not chunk:
+                raise Failure(f"{source.filename} ends in the middle of {name}")
+            left -= self._stream.write(chunk)
+        self._finish(info, digest)
+
+    def add_record(self, name: str) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([*self._rows, (name, "", "")])
+        self.add_bytes(name, text.getvalue().encode())
+
+    def _compress(self, name: str, source: IO[bytes], size: int, executable: bool) -> None:
+        info = self._start(name, executable)
+        self._stream.write(info.FileHeader(_is_large(size)))
+        compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, -15)
+        digest = hashlib.sha256()
+        while chunk := source.read(_CHUNK):
+            digest.update(chunk)
+            info.CRC = isal_zlib.crc32(chunk, info.CRC)
+            info.file_size += len(chunk)
+            info.compress_size += self._stream.write(compressor.compress(chunk))
+        info.compress_size += self._stream.write(compressor.flush())
+        self._stream.seek(info.header_offset)
+        self._stream.write(info.FileHeader(_is_large(size)))
+        self._stream.seek(0, io.SEEK_END)
+        self._finish(info, record_hash(digest.digest()))
+
+    def _start(self, name: str, executable: bool) -> zipfile.ZipInfo:
+        info = zipfile.ZipInfo(name, (1980, 1, 1, 0, 0, 0))
+        info.external_attr = (0o100755 if executable else 0o100644) << 16
+        info.compress_type, info.CRC = zipfile.ZIP_DEFLATED, 0
+        info.header_offset = self._stream.tell()
+        return info
+
+    def _finish(self, info: zipfile.ZipInfo, digest: str) -> None:
+        # zipfile cannot take compressed bytes, but it still writes the central directory.
+        self._archive.filelist.append(info)
+        self._archive.start_dir = self._stream.tell()
+        self._rows.append((info.filename, digest, info.file_size))
+
+
+@contextlib.contextmanager
+def writing(path: Path, dist_info: str) -> Iterator[WheelWriter]:
+    """Write a wheel, which appears at `path` only when whole, with `dist_info`/RECORD last."""
+    with (
+        files.replacing(path) as partial,
+        partial.open("wb", buffering=_CHUNK) as stream,
+        zipfile.ZipFile(stream, "w") as archive,
+    ):
+        writer = WheelWriter(archive, stream)
+        yield writer
+        writer.add_record(f"{dist_info}/RECORD")
+
+
+def record_hash(sha256: bytes) -> str:
+    return "sha256=" + base64.urlsafe_b64encode(sha256).rstrip(b"=").decode()
+
+
+def _is_large(size: int) -> bool:
+    return size * 1.05 > zipfile.ZIP64_LIMIT
