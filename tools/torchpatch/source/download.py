@@ -12,16 +12,18 @@ def cached(settings: Settings, name: str, sha256: str) -> Path | None:
     """The file, if it is in the cache: by our hand, or by the user's under any name."""
     path = settings.downloads / name
     if path.is_file():
-        if _hash(settings, path) == sha256:
+        if checksum(settings, path) == sha256:
             return path
         raise Failure(
             f"{path} does not have the pinned checksum",
             f"pinned SHA-256: {sha256}",
-            f"actual SHA-256: {_hash(settings, path)}",
+            f"actual SHA-256: {checksum(settings, path)}",
             "Delete the file to download it again, or correct the pin in base.toml.",
         )
     others = sorted(settings.downloads.glob("[!.]*"))
-    return next((one for one in others if one.is_file() and _hash(settings, one) == sha256), None)
+    return next(
+        (one for one in others if one.is_file() and checksum(settings, one) == sha256), None
+    )
 
 
 def obtain(settings: Settings, name: str, sha256: str, fetch: Callable[[Path], None]) -> Path:
@@ -49,7 +51,7 @@ def obtain(settings: Settings, name: str, sha256: str, fetch: Callable[[Path], N
     return path
 
 
-def _hash(settings: Settings, path: Path) -> str:
+def checksum(settings: Settings, path: Path) -> str:
     """A file's SHA-256, computed again whenever the file has changed in any way."""
     status = path.stat()
     stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

@@ -1,10 +1,13 @@
 """PyTorch's official wheels: download, and the files in them that patches can change."""
 
+import contextlib
+import email
 import functools
 import platform
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,14 +20,15 @@ from torchpatch.series.pin import Pin
 from torchpatch.settings import Settings
 from torchpatch.source import download
 
-_PACKAGES = ("torch/", "functorch/", "torchgen/")
+VERSION_FILE = "torch/version.py"
+PACKAGES = ("torch/", "functorch/", "torchgen/")
 _BUILT = (
     "torch/bin/",
     "torch/include/",
     "torch/lib/",
     "torch/share/",
     "torch/test/",
-    "torch/version.py",
+    VERSION_FILE,
 )
 
 
@@ -89,11 +93,49 @@ def _download(name: str, destination: Path) -> None:
 def is_source(name: str) -> bool:
     """Whether a wheel's member comes from the repository rather than from the compiler."""
     compiled = name.endswith((".so", ".pyd", ".dylib", ".pyc", "/"))
-    return name.startswith(_PACKAGES) and not name.startswith(_BUILT) and not compiled
+    return name.startswith(PACKAGES) and not name.startswith(_BUILT) and not compiled
 
 
 def source_files(wheel: Path) -> Iterator[tuple[str, str, bytes]]:
-    """Yield (path, git mode, data) for the wheel's source files."""
-    with zipfile.ZipFile(wheel) as archive:
+    """Yield (path, git mode, data) for the wheel's source files, as the repository has them."""
+    with opened(wheel) as archive:
+        crlf = has_crlf(archive)
         for name in filter(is_source, archive.namelist()):
-            yield name, git.FILE, archive.read(name)
+            data = archive.read(name)
+            yield name, git.FILE, data.replace(b"\r\n", b"\n") if crlf and is_text(data) else data
+
+
+def has_crlf(archive: zipfile.ZipFile) -> bool:
+    """Whether the wheel was built from a checkout with Windows line endings."""
+    return b"\r\n" in archive.read("torch/__init__.py")
+
+
+def is_text(data: bytes) -> bool:
+    return b"\0" not in data
+
+
+@contextlib.contextmanager
+def opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            for name in ("torch/__init__.py", VERSION_FILE, f"{dist_info(archive)}/METADATA"):
+                if name not in archive.NameToInfo:
+                    raise Failure(f"{wheel} is not a wheel of PyTorch: it has no {name}")
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise Failure(
+            f"{wheel} is damaged, or not a wheel: {error}", "Download it again."
+        ) from None
+
+
+def dist_info(archive: zipfile.ZipFile) -> str:
+    """The name of the wheel's metadata folder."""
+    folders = (name.partition("/")[0] for name in archive.namelist())
+    return next((name for name in folders if name.endswith(".dist-info")), "torch.dist-info")
+
+
+def requirements(wheel: Path) -> list[str]:
+    """What installing the wheel brings with it."""
+    with opened(wheel) as archive:
+        metadata = email.message_from_bytes(archive.read(f"{dist_info(archive)}/METADATA"))
+    return [one for one in metadata.get_all("Requires-Dist", []) if "extra ==" not in one]

@@ -1,0 +1,59 @@
+"""Environments in which a wheel of PyTorch is really installed, with what its tests need."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from torchpatch import environments, files, log
+from torchpatch.build.wheelchain import line_folder
+from torchpatch.series.load import Series
+from torchpatch.settings import Settings
+from torchpatch.source import download, official
+
+
+def line_environment(settings: Settings, series: Series) -> Path:
+    """The one environment for a line's official wheel and the wheels that are made from it."""
+    return line_folder(settings, series) / "environment"
+
+
+def dependencies(settings: Settings, folder: Path, wheel: Path) -> Path:
+    """Put all that `wheel` and the tests need into `folder`, and return its interpreter."""
+    packages = [*official.requirements(wheel), *environments.requirements("patch-tests")]
+    return environments.ensure(settings, folder, packages)
+
+
+@contextlib.contextmanager
+def installed(
+    settings: Settings, folder: Path, wheel: Path, *, origin: Path | None = None
+) -> Iterator[Path]:
+    """Yield the interpreter of `folder`, which has `wheel` for as long as the block lasts.
+
+    `origin` is the official wheel that `wheel` was made from. A wheel that was installed with
+    an origin is good enough for whoever asks for that origin, and so wants only its binaries.
+    """
+    with files.locked(folder.with_name(folder.name + ".lock"), str(folder)):
+        python = dependencies(settings, folder, wheel)
+        stamp = folder / "torchpatch-wheel.json"
+        wanted = download.checksum(settings, wheel)
+        if wanted not in files.read_json(stamp).values():
+            log.info(f"Installing {wheel.name}")
+            files.remove(stamp)
+            # uv's own cache would keep gigabytes of every wheel that was ever tested.
+            unpacked = folder / "unpacked"
+            options = ("--no-deps", "--reinstall", "--cache-dir", unpacked)
+            environments.install(settings, python, *options, wheel)
+            files.remove(unpacked)
+            source = origin and download.checksum(settings, origin)
+            files.write_json(stamp, {"wheel": wanted, "origin": source})
+        yield python
+
+
+def site_packages(python: Path) -> Path:
+    return next(python.parents[1].glob("lib/*/site-packages"))
+
+
+def fetch(settings: Settings, series: Series) -> None:
+    """Cache what `wheel`, `test` and `verify` need for this line."""
+    dependencies(
+        settings, line_environment(settings, series), official.obtain(settings, series.pin)
+    )
