@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from pathlib import Path, PurePosixPath
 
 from torchpatch import files, git
-from torchpatch.build import runtime
+from torchpatch.build import mirror, runtime
 from torchpatch.build.wheelchain import WheelChain, line_folder, wheel_chain
 from torchpatch.series.load import Series
 from torchpatch.settings import Settings
@@ -37,17 +37,19 @@ def overlaid(
         with official.opened(wheel) as archive:
             members = {name for name in archive.namelist() if name.startswith(official.PACKAGES)}
             version = archive.read(official.VERSION_FILE)
-        wanted = {
-            path: f"{entry.mode} {entry.oid}"
+        entries = {
+            path: entry
             for path, entry in tree.items()
             if entry.mode != git.SUBMODULE
             and not path.startswith(_NOT_NEEDED)
             and (official.is_source(path) or not path.startswith(official.PACKAGES))
         }
         built = {name for name in members if not (official.is_source(name) and name in from_source)}
-        site = runtime.site_packages(python)
-        wanted |= {path: f"link {site / path}" for path in _fewest_links(built, wanted.keys())}
-        _sync(repo, folder, wanted)
+        links = _fewest_links(built, entries.keys())
+        _link(folder, links, runtime.site_packages(python))
+        contents = mirror.Contents(entries, {"": repo})
+        for path in mirror.sync(contents, folder, folder / ".files.json"):
+            _forget_bytecode(folder, folder / path)
         files.write(folder / official.VERSION_FILE, version)
         yield python, folder
 
@@ -68,38 +70,22 @@ def _fewest_links(built: Set[str], real: Set[str]) -> set[str]:
     return links - real
 
 
-def _sync(repo: Path, folder: Path, wanted: Mapping[str, str]) -> None:
-    """Make each path a blob (`MODE OID`) or a link (`link TARGET`), and remove the rest."""
-    record = folder.with_suffix(".json")
-    held = files.read_json(record) if folder.is_dir() else {}
-    if not held:
+def _link(folder: Path, links: Set[str], site: Path) -> None:
+    """Start `folder` afresh unless it has just these links into `site`."""
+    record, wanted = folder / ".links.json", {path: str(site / path) for path in links}
+    if files.read_json(record) != wanted:
+        files.remove(record)
         files.remove(folder)
-    changed = sorted(path for path in {*held, *wanted} if held.get(path) != wanted.get(path))
-    if not changed:
-        return
-    files.remove(record)  # A run that is killed from here on leaves a folder to start afresh.
-    for path in changed:
-        if path in held:
-            file = folder / path
-            file.unlink(missing_ok=True)
-            # Python trusts bytecode whose source has the same size and the same second.
-            for compiled in file.parent.glob(f"__pycache__/{file.stem}.*"):
-                compiled.unlink()
-    added = [(folder / path, *wanted[path].split(" ", 1)) for path in changed if path in wanted]
-    oids = [value for _, kind, value in added if kind != "link"]
-    with contextlib.closing(git.read_blobs(repo, oids)) as blobs:  # type: ignore[type-var]
-        for file, kind, value in added:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            files.remove(file)
-            if kind in ("link", git.SYMLINK):
-                file.symlink_to(value if kind == "link" else os.fsdecode(next(blobs)))
-            else:
-                file.write_bytes(next(blobs))
-                file.chmod(0o755 if kind == git.EXECUTABLE else 0o644)
-    for path in changed:
-        if path not in wanted:
-            # An emptied folder would still import, as a namespace package.
-            with contextlib.suppress(OSError):
-                (folder / path).with_name("__pycache__").rmdir()
-            files.prune_empty_parents(folder / path, folder)
-    files.write_json(record, dict(wanted))
+        for path, target in wanted.items():
+            mirror.put(folder / path, git.SYMLINK, os.fsencode(target))
+        files.write_json(record, wanted)
+
+
+def _forget_bytecode(folder: Path, file: Path) -> None:
+    """Python trusts bytecode whose source has the same size and was written in the same second."""
+    cache = file.with_name("__pycache__")
+    if file.suffix == ".py" and cache.is_dir():
+        for compiled in cache.glob(f"{file.stem}.*"):
+            compiled.unlink()
+            # A folder that a patch has emptied would still import, as a namespace package.
+            files.prune_empty_parents(compiled, folder)

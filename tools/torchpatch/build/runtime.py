@@ -24,17 +24,25 @@ def dependencies(settings: Settings, folder: Path, wheel: Path) -> Path:
 
 @contextlib.contextmanager
 def installed(
-    settings: Settings, folder: Path, wheel: Path, *, origin: Path | None = None
+    settings: Settings,
+    folder: Path,
+    wheel: Path,
+    *,
+    origin: Path | None = None,
+    afresh: bool = False,
 ) -> Iterator[Path]:
     """Yield the interpreter of `folder`, which has `wheel` for as long as the block lasts.
 
     `origin` is the official wheel that `wheel` was made from. A wheel that was installed with
     an origin is good enough for whoever asks for that origin, and so wants only its binaries.
+    With `afresh`, nothing is kept of an environment that held another wheel.
     """
     with files.locked(folder.with_name(folder.name + ".lock"), str(folder)):
-        python = dependencies(settings, folder, wheel)
         stamp = folder / "torchpatch-wheel.json"
         wanted = download.checksum(settings, wheel)
+        if afresh and files.read_json(stamp).get("wheel") != wanted:
+            files.remove(folder)
+        python = dependencies(settings, folder, wheel)
         if wanted not in files.read_json(stamp).values():
             log.info(f"Installing {wheel.name}")
             files.remove(stamp)

@@ -95,7 +95,7 @@ def split_series(series: Series) -> tuple[tuple[Patch, ...], tuple[Patch, ...]]:
 def _within_wheel(patches: Sequence[Patch], present: set[str]) -> Iterator[Patch]:
     """Each patch without its changes to upstream's tests and documents, which wheels lack."""
     for patch in patches:
-        outside = {path for path in patch.paths - present if not _runs(path)}
+        outside = {path for path in patch.paths - present if not is_installed(path)}
         absent = outside - _created(patch) if outside else outside
         present |= (patch.paths - absent) | patch.test_files.keys()
         excluded = ["--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(absent)]
@@ -103,7 +103,8 @@ def _within_wheel(patches: Sequence[Patch], present: set[str]) -> Iterator[Patch
         yield dataclasses.replace(patch, listed=listed) if absent else patch
 
 
-def _runs(path: str) -> bool:
+def is_installed(path: str) -> bool:
+    """Whether a file that a Python-only patch changes belongs in the wheel."""
     return path.startswith(official.PACKAGES) and not path.endswith((".md", ".rst"))
 
 

@@ -1,7 +1,7 @@
 """PyTorch's official wheels: download, and the files in them that patches can change."""
 
 import contextlib
-import email
+import email.message
 import functools
 import platform
 import sys
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from packaging import tags
 from packaging.utils import parse_wheel_filename
+from packaging.version import InvalidVersion, Version
 
 from torchpatch import environments, git, log, process
 from torchpatch.errors import Failure
@@ -46,13 +47,14 @@ def wheel_name(pin: Pin, python: Path) -> str:
         *(
             [f"It pins wheels for Python {', '.join(pythons)}: set PYTHON to one."]
             if pythons
-            else []
+            else ["Give `make wheel` an official wheel with WHEEL=path, or pin one under [wheels]."]
         ),
     )
 
 
-def obtain(settings: Settings, pin: Pin) -> Path:
-    name = wheel_name(pin, settings.python)
+def obtain(settings: Settings, pin: Pin, name: str | None = None) -> Path:
+    """The pinned wheel of that name, by default the one for PYTHON on this machine."""
+    name = name or wheel_name(pin, settings.python)
     return download.obtain(settings, name, pin.wheels[name], functools.partial(_download, name))
 
 
@@ -134,8 +136,19 @@ def dist_info(archive: zipfile.ZipFile) -> str:
     return next((name for name in folders if name.endswith(".dist-info")), "torch.dist-info")
 
 
+def version_of(archive: zipfile.ZipFile) -> Version:
+    try:
+        return Version(_metadata(archive).get("Version", ""))
+    except InvalidVersion:
+        raise Failure(f"{archive.filename} has no valid version in its METADATA") from None
+
+
 def requirements(wheel: Path) -> list[str]:
     """What installing the wheel brings with it."""
     with opened(wheel) as archive:
-        metadata = email.message_from_bytes(archive.read(f"{dist_info(archive)}/METADATA"))
-    return [one for one in metadata.get_all("Requires-Dist", []) if "extra ==" not in one]
+        listed = _metadata(archive).get_all("Requires-Dist", [])
+    return [one for one in listed if "extra ==" not in one]
+
+
+def _metadata(archive: zipfile.ZipFile) -> email.message.Message:
+    return email.message_from_bytes(archive.read(f"{dist_info(archive)}/METADATA"))

@@ -1,0 +1,108 @@
+"""Runs test files and examples in an environment, each in its own process, several at once."""
+
+import concurrent.futures
+import contextlib
+import os
+import queue
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch import environments, files, log, process
+from torchpatch.build.runtime import site_packages
+from torchpatch.settings import Settings
+from torchpatch.verify import journal, runner
+from torchpatch.verify.journal import Outcome, Result
+
+TEST_SECONDS = 900
+"""The limit for one test or one example."""
+
+Results = dict[str, Result]
+"""By `file::Class::name`, or by the file where it stands or falls as a whole."""
+
+
+@dataclass(frozen=True)
+class Item:
+    file: str
+    only: tuple[str, ...] = ()
+    script: bool = False
+    """Whether it is run as a program, and passes by its exit status."""
+
+
+def workers(settings: Settings) -> int:
+    return settings.jobs or min(len(os.sched_getaffinity(0)), 8)
+
+
+def run_all(
+    settings: Settings, python: Path, folder: Path, items: Sequence[Item], kernels: Path
+) -> Results:
+    """Run each item's file, which is under `folder`. `kernels` keeps what Inductor compiles."""
+    stop = threading.Event()
+    caches: queue.LifoQueue[Path] = queue.LifoQueue()
+    for number in reversed(range(workers(settings))):
+        caches.put(kernels / str(number))
+
+    def work(item: Item) -> Results:
+        cache, started = caches.get(), time.monotonic()
+        try:
+            run = _run_script if item.script else _run_tests
+            results = run(python, folder, item, cache, stop)
+        finally:
+            caches.put(cache)
+        if not stop.is_set():
+            tally = journal.tally(result.outcome for result in results.values())
+            log.info(f"  {item.file}: {tally} ({log.duration(time.monotonic() - started)})")
+        return results
+
+    missing = Result(Outcome.MISSING, detail="a `Test:` trailer names it, but it does not exist")
+    results = {item.file: missing for item in items if not (folder / item.file).is_file()}
+    present = [item for item in items if item.file not in results]
+    # The largest go first, so that no worker is left with a long file at the end.
+    present.sort(key=lambda item: -(folder / item.file).stat().st_size)
+    with concurrent.futures.ThreadPoolExecutor(workers(settings)) as pool:
+        try:
+            for some in pool.map(work, present):
+                results |= some
+        finally:
+            stop.set()
+    return results
+
+
+def _run_tests(
+    python: Path, folder: Path, item: Item, kernels: Path, stop: threading.Event
+) -> Results:
+    record = folder / f"{files.digest(item.file)}.jsonl"
+    torch = site_packages(python)
+    task = runner.Task(python, torch, folder, item.file, item.only, (), record, TEST_SECONDS)
+    runner.run_file(task, kernels, stop)
+    run = journal.read(record)
+    if run.unloaded:
+        return {item.file: run.unloaded}
+    results = {f"{item.file}::{name}": result for name, result in run.tests.items()}
+    for name in item.only:
+        if not any(f"{test}::".startswith((f"{name}::", f"{name}[")) for test in run.tests):
+            results[f"{item.file}::{name}"] = Result(Outcome.MISSING, detail="no such test")
+    return results or {item.file: Result(Outcome.MISSING, detail="it holds no tests")}
+
+
+def _run_script(
+    python: Path, folder: Path, item: Item, kernels: Path, stop: threading.Event
+) -> Results:
+    scratch = folder / files.digest(item.file)
+    scratch.mkdir()
+    printed = scratch / "printed"
+    env = environments.activated(python) | {"TORCHINDUCTOR_CACHE_DIR": str(scratch / "kernels")}
+    deadline = time.monotonic() + TEST_SECONDS
+    outcome = Outcome.TIMED_OUT
+    command = [python, folder / item.file]
+    with (
+        printed.open("wb") as sink,
+        process.spawn(command, cwd=scratch, env=env, stdout=sink.fileno()) as child,
+    ):
+        while outcome == Outcome.TIMED_OUT and time.monotonic() < deadline and not stop.is_set():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                outcome = Outcome.FAILED if child.wait(0.2) else Outcome.PASSED
+    return {item.file: Result(outcome, detail=process.tail(printed.read_bytes(), 40))}
