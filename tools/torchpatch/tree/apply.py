@@ -47,7 +47,7 @@ def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
                 f"Finish that, or undo it with: git {operation} --abort",
             )
         state = settled_state(repo)
-        checkout = _keep_fork(settings, checkout, state)
+        checkout = keep_fork(settings, checkout, state)
         applied = compute(series, checkout, state)
         wanted = State(checkout.base.commit, applied.head, applied.links)
         head = git.resolve(repo, "HEAD")
@@ -88,7 +88,7 @@ def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
     return Applied(series, checkout, tuple(links))
 
 
-def _keep_fork(settings: Settings, checkout: Checkout, state: State | None) -> Checkout:
+def keep_fork(settings: Settings, checkout: Checkout, state: State | None) -> Checkout:
     """BASE=HEAD, or a branch that an earlier apply advanced, still means the fork beneath."""
     if settings.base and state and checkout.base.commit != state.base:
         if checkout.base.commit in (state.head, *(link.commit for link in state.links)):
