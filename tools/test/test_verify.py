@@ -1,0 +1,307 @@
+"""Verify runs real pytest processes here; only the making of a PyTorch is stood in for."""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import LINE, Project, git, write
+from torchpatch.build import compiled, overlay
+from torchpatch.source import official
+from torchpatch.verify import lab, runner
+
+
+def source(**bodies):
+    """A test file with one test for each body."""
+    tests = "".join(
+        f"    def test_{name}(self):\n        {body}\n" for name, body in bodies.items()
+    )
+    imports = "import os, pathlib, time, unittest\nimport torch\n"
+    return f"{imports}class T(unittest.TestCase):\n{tests}"
+
+
+def value(name, number):
+    return f"assert torch.value({name!r}) == {number}"
+
+
+UPSTREAM = {
+    "torch/__init__.py": (
+        "import pathlib\n"
+        "def value(name):\n"
+        "    return int(next(pathlib.Path(__file__).parent.rglob(name + '.*')).read_text())\n"
+    ),
+    **{f"torch/{name}.json": "0\n" for name in "abc"},
+    "torch/csrc/native.cpp": "0\n",
+    "test/test_upstream.py": source(c=value("c", 0), broken="assert False", sound="pass"),
+}
+
+
+class Verified(Project):
+    def __init__(self, folder, files=UPSTREAM):
+        super().__init__(folder, files)
+        self.builds = []
+        with (self.line / "base.toml").open("a") as pin:
+            pin.write(f'[wheels]\n"torch.whl" = "{"0" * 64}"\n')
+
+    def add(self, name, files, tests=None, trailers="", folder=None):
+        if tests:
+            write(folder or self.root, {f"test/test_{name}.py": tests})
+            trailers += f"Test: test/test_{name}.py\n"
+        self.add_patch(f"{name}.patch", files, f"[test] {name}\n\nWhy.\n\n{trailers}", folder)
+
+    def add_fix(self, name, **more):
+        self.add(name, {f"torch/{name}.json": "1\n"}, source(it=value(name, 1)), **more)
+
+    def plan(self, text=""):
+        write(self.line, {"verify.toml": f'suites = ["test_upstream"]\n{text}'})
+
+    def verify(self, status=0, **variables):
+        self.builds.clear()
+        return self.run("verify", status=status, JOBS=2, **variables).stdout
+
+    @property
+    def report(self):
+        return json.loads((self.root / "reports" / LINE / "verify.json").read_text())
+
+    @property
+    def junit_failures(self):
+        cases = ElementTree.parse(self.root / "reports" / LINE / "verify.xml").iter("testcase")
+        return [case.get("name") for case in cases if case.find("failure") is not None]
+
+    @property
+    def verdicts(self):
+        return {
+            one["patch"].removesuffix(".patch"): one["verdict"] for one in self.report["patches"]
+        }
+
+    @contextlib.contextmanager
+    def build(self, kind, repo, commit):
+        self.builds.append((kind, git(repo, "log", "-1", "--format=%s", commit).split()[-1]))
+        folder = self.folder / "builds" / commit
+        if not folder.exists():
+            git(repo, "worktree", "add", "--quiet", "--detach", folder, commit)
+        yield folder
+
+
+@pytest.fixture
+def make(tmp_path, monkeypatch):
+    def make(files=UPSTREAM):
+        project = Verified(tmp_path, files)
+
+        @contextlib.contextmanager
+        def overlaid(settings, series, repo, commit):
+            with project.build("wheel", repo, commit) as folder:
+                yield Path(sys.executable), folder
+
+        def compile_(settings, applied, commit):
+            return project.build("compiled", applied.checkout.path, commit)
+
+        monkeypatch.setattr(overlay, "overlaid", overlaid)
+        monkeypatch.setattr(compiled, "compiled", compile_)
+        monkeypatch.setattr(compiled, "runtime_python", lambda *_: Path(sys.executable))
+        monkeypatch.setattr(official, "wheel_name", lambda *_: "torch.whl")
+        monkeypatch.setenv("PYTORCH_SRC", f"file://{project.upstream}")
+        return project
+
+    return make
+
+
+@pytest.fixture
+def project(make):
+    return make()
+
+
+def test_a_sound_series_passes_and_is_cached_by_content(project):
+    project.plan()
+    project.add_fix("a")
+    project.add("step", {"torch/helper.py": "x = 1\n"}, trailers="Prepares: native.patch\n")
+    project.add("native", {"torch/csrc/native.cpp": "1\n"}, source(it=value("native", 1)))
+    table = project.verify()
+    assert project.verdicts == {"a": "proven", "step": "prepares", "native": "proven"}
+    assert "prepares native.patch" in table
+    assert project.junit_failures == []
+    assert project.builds == [
+        ("wheel", "Release"),
+        ("wheel", "a"),
+        ("compiled", "Release"),
+        ("compiled", "step"),
+        ("compiled", "native"),
+    ]
+
+    patch = project.line / "a.patch"
+    patch.write_text(patch.read_text().replace("Why.", "Another reason."))
+    assert project.verify() == table
+    assert project.builds == []
+
+    write(project.root, {"test/test_native.py": source(other=value("native", 1))})
+    project.verify()
+    assert project.report["files_run"] == 2
+
+
+def test_patches_that_prove_nothing_are_caught(project):
+    project.add("cannot_fail", {"torch/a.json": "1\n"}, source(it="pass"))
+    project.add("does_nothing", {"torch/unused.py": "\n"}, source(it=value("b", 1)))
+    project.add("skips", {"torch/x.py": "\n"}, source(it="self.skipTest('no GPU')"))
+    project.add("empty", {"torch/y.py": "\n"}, "x = 1\n")
+    project.add("untested", {"torch/z.py": "\n"})
+    project.add("absent", {"torch/w.py": "\n"}, trailers="Test: test/test_absent.py\n")
+    project.add("excuse", {"torch/v.py": "\n"}, trailers="Prepares: nothing.patch\n")
+    table = project.verify(status=1)
+    assert set(project.verdicts.values()) == {"failed"}
+    problems = [one["problems"][0] for one in project.report["patches"]]
+    expected = [
+        "they all pass without the patch",
+        "fail with it",
+        "proves nothing",
+        "collected no tests",
+        "no `Test:` trailer",
+        "does not exist",
+        "names no later patch",
+    ]
+    assert all(part in problem for part, problem in zip(expected, problems, strict=True))
+    assert "no GPU" in table
+    assert project.junit_failures.count("proof") == 7
+
+
+def test_a_test_may_not_break_at_its_patch_or_later(project):
+    project.add("a", {"torch/a.json": "1\n"}, source(it=value("a", 1), old=value("a", 0)))
+    project.add_fix("b")
+    project.add("undo", {"torch/b.json": "2\n"}, source(it=value("b", 2)))
+    table = project.verify(status=1)
+    assert project.verdicts == {"a": "failed", "b": "failed", "undo": "proven"}
+    assert "T::test_old: passed before the patch; after it: failed" in table
+    assert "T::test_it: failed at the end of the series" in table
+
+
+def test_a_crash_is_one_tests_failure_and_a_timeout_proves_nothing(project):
+    tests = source(
+        a="torch.value('a') or os.abort()",
+        b="pass",
+        c="with self.subTest(): " + value("a", 1),
+    )
+    project.add("a", {"torch/a.json": "1\n"}, tests)
+    project.add("b", {"torch/b.json": "1\n"}, source(it="torch.value('b') or time.sleep(600)"))
+    project.verify(PATCH="a")
+    results = [test["before"] for test in project.report["patches"][0]["tests"]]
+    assert results == ["crashed", "passed", "failed"]
+
+    assert "1 test timed out" in project.verify(status=1, PATCH="b", TEST_TIMEOUT=1)
+    assert project.verdicts == {"b": "failed"}
+
+
+def test_hunks_in_an_upstream_file_and_failing_imports_are_proof(project):
+    tests = (
+        UPSTREAM["test/test_upstream.py"] + f"    def test_new(self):\n        {value('a', 1)}\n"
+    )
+    changes = {"torch/a.json": "1\n", "test/test_upstream.py": tests}
+    project.add("a", changes, trailers="Test: test/test_upstream.py::T::test_new\n")
+    project.add("new", {"torch/new.py": "\n"}, "import torch.new\n" + source(it="pass"))
+    assert "cannot be imported before the patch: ModuleNotFoundError" in project.verify()
+    assert [len(one["tests"]) for one in project.report["patches"]] == [1, 1]
+
+
+def test_a_regression_in_extra_is_traced_and_can_be_declared_intended(project):
+    project.plan()
+    extra = project.folder / "ours"
+    project.add_fix("a")
+    project.add_fix("c", folder=extra)
+    project.add_fix("b", folder=extra)
+    table = project.verify(status=1, EXTRA=extra, ONLY="suites")
+    assert "regression: T::test_c: passed unpatched, failed patched; caused by c.patch" in table
+    assert project.junit_failures == ["T::test_c"]
+
+    entry = '[[intended]]\ntest = "test_upstream::T::test_c"\nreason = "It was wrong."\n'
+    write(extra, {"verify.toml": entry})
+    assert "It was wrong." in project.verify(EXTRA=extra, SUITE="test/test_upstream.py")
+    assert project.builds == []
+
+
+def test_flaky_skipped_and_order_dependent_tests_are_told_apart(make, tmp_path):
+    once = f"pathlib.Path({str(tmp_path / 'once')!r})"
+    suite = source(
+        a_leaks="torch.leak = torch.value('b')",
+        b_victim="assert not getattr(torch, 'leak', 0)",
+        flaky=f"assert not torch.value('a') or {once}.exists() or {once}.touch()",
+        skipped="torch.value('a') and self.skipTest('gone')",
+        downloads="os.abort()",
+    )
+    project = make(UPSTREAM | {"test/test_upstream.py": suite})
+    project.plan('[[left_out]]\ntest = "test_upstream::T::test_down*"\nreason = "It downloads."\n')
+    project.add_fix("a")
+    project.add_fix("b")
+    project.verify(status=1, ONLY="suites")
+    (suite,) = project.report["suites"]
+    assert {one["test"]: (one["kind"], one["patch"]) for one in suite["changes"]} == {
+        "T::test_b_victim": ("regression", "b.patch"),
+        "T::test_flaky": ("flaky", None),
+        "T::test_skipped": ("regression", "a.patch"),
+    }
+    assert len(suite["tests"]) == 4
+
+
+def test_a_suite_in_which_nothing_passes_is_an_error(make):
+    project = make(UPSTREAM | {"test/test_upstream.py": "import no_such_module\n"})
+    project.plan()
+    assert "nothing in test/test_upstream.py passes unpatched" in project.verify(status=1)
+
+
+def test_a_run_that_is_cut_off_says_what_is_left_and_resumes_within_a_file(project):
+    marks = project.folder / "marks"
+    mark = f"open({str(marks)!r}, 'a').write('.')"
+    # The second test stands in for the clock, the first time that it runs.
+    alarm = "(os.kill(os.getppid(), 14), time.sleep(600))"
+    once = f"pathlib.Path({str(project.folder / 'once')!r})"
+    tests = source(a=f"{mark}; {value('a', 1)}", b=f"{once}.exists() or {once}.touch() or {alarm}")
+    project.add("a", {"torch/a.json": "1\n"}, tests)
+    assert "The time limit was reached" in project.verify(TIME_LIMIT=60)
+    assert project.report["left"] == ["a.patch"]
+    project.verify()
+    assert project.verdicts == {"a": "proven"}
+    assert marks.read_text() == ".."
+    project.verify(FRESH=1)
+    assert marks.read_text() == "...."
+
+
+def test_a_python_patch_alone_compiles_nothing(project):
+    project.add_fix("a")
+    project.add("native", {"torch/csrc/native.cpp": "1\n"}, source(it=value("native", 1)))
+    project.verify(PATCH="a.patch")
+    assert {kind for kind, _ in project.builds} == {"wheel"}
+    assert project.report["left"] == ["a.patch at the end of the series"]
+
+
+def test_a_failed_build_is_named_and_reported(project, monkeypatch):
+    def fail(*_):
+        raise lab.Failure("native.cpp does not compile")
+
+    monkeypatch.setattr(compiled, "compiled", fail)
+    project.add("native", {"torch/csrc/native.cpp": "?\n"}, source(it="pass"))
+    assert "does not compile" in project.run("verify", status=1).stderr
+    assert project.junit_failures == ["run"]
+
+
+def test_only_kernels_outlive_a_run(tmp_path):
+    write(tmp_path, {"ab/kernel.so": "", "fxgraph/ab/graph": "", "aotautograd/graph": ""})
+    runner._keep_only_kernels(tmp_path).unlink()
+    assert [path.name for path in tmp_path.iterdir()] == ["ab"]
+    assert (tmp_path / "ab/kernel.so").exists()
+
+
+@pytest.mark.parametrize(
+    "variables, plan, message",
+    [
+        ({"PATCH": "aa.patch"}, "", "Did you mean a.patch?"),
+        ({"SUITE": "test_nothing"}, "", "has no test/test_nothing.py"),
+        ({"ONLY": "a"}, "", "neither patches nor suites"),
+        ({"TIME_LIMIT": "soon"}, "", "not a positive number of minutes"),
+        ({}, "suite = []", "unknown key suite"),
+        ({}, '[[intended]]\ntest = "test_upstream::T"', "needs a test and a reason"),
+    ],
+)
+def test_bad_input_is_explained(project, variables, plan, message):
+    project.add_fix("a")
+    project.plan(plan)
+    assert message in project.run("verify", status=1, **variables).stderr

@@ -1,0 +1,1 @@
+"""Step 5: prove what each patch does, and hold it to upstream's standard."""
