@@ -42,13 +42,8 @@ def path(value: str) -> Path:
 
 def add_common(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("common options (each is also a variable)")
-    variable(
-        group,
-        "LINE",
-        f"the pinned release and its series (default {DEFAULT_LINE})",
-        default=DEFAULT_LINE,
-    )
-    variable(group, "PROFILE", "dev (default) or release", default="dev")
+    variable(group, "LINE", f"the pinned release and its series (default {DEFAULT_LINE})")
+    variable(group, "PROFILE", "dev (default) or release")
     variable(group, "PYTORCH_SRC", "a checkout to use, or a URL or mirror to clone")
     variable(group, "EXTRA", "a folder of your own patches, applied after ours", type=path)
     variable(group, "SKIP", "patches of ours to leave out")
@@ -65,7 +60,7 @@ def add_common(parser: argparse.ArgumentParser) -> None:
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    if arguments.profile not in PROFILES:
+    if arguments.profile not in (None, *PROFILES):
         raise Failure(
             f"there is no profile {arguments.profile}", f"The profiles are: {', '.join(PROFILES)}"
         )
@@ -80,8 +75,8 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     return Settings(
         root=root,
         workspace=workspace,
-        line=arguments.line,
-        profile=arguments.profile,
+        line=arguments.line or DEFAULT_LINE,
+        profile=arguments.profile or "dev",
         series=arguments.series,
         pytorch_src=arguments.pytorch_src and os.path.expanduser(arguments.pytorch_src),
         extra=arguments.extra,

@@ -1,0 +1,161 @@
+"""`build` from start to finish, with the real compiler, ccache, Redis and distcc."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+import miniature
+import pytest
+
+from support import LINE, Project, git, write
+from torchpatch.build import system
+from torchpatch.build.manifest import read_manifest
+from torchpatch.settings import default_cache
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_CACHE_DIR", os.environ.get("UV_CACHE_DIR", str(default_cache() / "uv")))
+    monkeypatch.delenv("CCACHE_DIR", raising=False)
+    project = Project(tmp_path, miniature.files())
+    project.add_patch("answer.patch", {"torch/csrc/file0.cpp": miniature.source(0, 42)})
+    return project
+
+
+def build(project, **variables):
+    return Path(project.run("build", **variables).stdout.splitlines()[-1])
+
+
+def site(project):
+    return project.cache / "build" / f"{LINE}-dev-git"
+
+
+def evaluate(wheel, expression):
+    folder = wheel.with_suffix("")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    command = [sys.executable, "-c", f"import torch; print({expression})"]
+    return subprocess.check_output(command, cwd=folder, text=True).strip()
+
+
+def objects(project):
+    return {path.name: path.stat().st_mtime_ns for path in site(project).rglob("*.cpp.o")}
+
+
+def statistics(project):
+    env = os.environ | {"CCACHE_DIR": str(project.cache / "ccache")}
+    printed = subprocess.check_output(["ccache", "--print-stats"], env=env, text=True)
+    return {name: int(value) for name, value in map(str.split, printed.splitlines())}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serving(command, port):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(200):
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield
+        finally:
+            server.terminate()
+
+
+def test_edit_loop(project):
+    first = build(project)
+    original = first.read_bytes()
+    manifest = read_manifest(first)
+    assert [patch.name for patch in manifest.patches] == ["answer.patch"]
+    assert evaluate(first, "torch.__version__, torch.library.answer()") == f"{manifest.version} 42"
+    assert git(project.tree, "status", "--porcelain") == ""
+    assert str(project.tree / "python.cpp") in (project.tree / "compile_commands.json").read_text()
+    assert "torch/lib/libomp.so.5" in zipfile.ZipFile(first).namelist()
+    before = objects(project)
+
+    assert build(project) == first
+    project.add_patch("python.patch", {"torch/added.py": "X = 1\n"})
+    assert evaluate(build(project), "__import__('torch.added').added.X") == "1"
+    assert objects(project) == before
+
+    write(project.tree, {"torch/csrc/file0.cpp": miniature.source(0, 43)})
+    edited = build(project)
+    assert evaluate(edited, "torch.library.answer()") == "43"
+    assert read_manifest(edited).local_changes == ("torch/csrc/file0.cpp",)
+    assert [name for name, time in objects(project).items() if before[name] != time] == [
+        "file0.cpp.o"
+    ]
+
+    # The header is precompiled, so ccache must notice it through the checksum.
+    write(project.tree, {"include/ATen/ATen.h": "#pragma once\nconstexpr int OFFSET = 100;\n"})
+    assert evaluate(build(project), "torch.library.answer()") == "143"
+
+    git(project.tree, "checkout", ".")
+    first.unlink()
+    write(project.line, {"series": "answer.patch\n"})
+    assert build(project).read_bytes() == original
+
+
+def test_compile_error_shows_the_message_and_the_patch_and_the_next_run_resumes(project):
+    project.add_patch("broken.patch", {"torch/csrc/file9.cpp": miniature.source(9, "nonsense")})
+    error = project.run("build", status=1).stderr
+    assert "error: torch/csrc/file9.cpp does not compile" in error
+    assert "undeclared identifier 'nonsense'" in error
+    assert "Patches that touch torch/csrc/file9.cpp: broken.patch" in error
+    done = objects(project)
+    assert evaluate(build(project, SKIP="broken"), "torch.library.answer()") == "42"
+    assert done and done.items() <= objects(project).items()
+
+
+def test_killed_build_resumes(project):
+    with project.start("build", JOBS="1") as child:
+        while child.poll() is None and not any(site(project).glob("src/build/**/file1*.o")):
+            time.sleep(0.02)
+        child.kill()
+    assert not list(project.root.glob("dist/*.whl"))
+    assert evaluate(build(project), "torch.library.answer()") == "42"
+
+
+def test_second_machine_compiles_from_redis_and_survives_its_absence(project, tmp_path):
+    system.ensure_packages(project.settings, {"redis-server": "redis-server"})
+    port = free_port()
+    remote = f"redis://127.0.0.1:{port}"
+    with serving(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], port):
+        first = build(project, REMOTE_CACHE=remote).read_bytes()
+        shutil.rmtree(project.cache)
+        project.cache = tmp_path / "another/home/.cache/torchpatch"
+        second = build(project, REMOTE_CACHE=remote).read_bytes()
+    counts = statistics(project)
+    assert (counts["direct_cache_hit"], counts["cache_miss"]) == (miniature.SOURCES + 1, 0)
+    assert second == first
+    write(project.tree, {"torch/csrc/file0.cpp": miniature.source(0, 44)})
+    assert evaluate(build(project, REMOTE_CACHE=remote), "torch.library.answer()") == "44"
+
+
+def test_distcc_compiles_elsewhere_and_survives_its_absence(project, tmp_path):
+    system.ensure_packages(project.settings, {"distcc": "distccd"})
+    port = free_port()
+    variables = {"DISTCC_HOSTS": f"127.0.0.1:{port}/2", "DISTCC_DIR": tmp_path / "distcc"}
+    # distccd will not stay root, and runs only the compilers on its list.
+    with tempfile.TemporaryDirectory() as name:
+        shared = Path(name)
+        shared.chmod(0o777)
+        write(shared, {"compilers": "\n".join(map(shutil.which, system.CLANG)) + "\n"})
+        server = ["env", f"DISTCC_CMDLIST={shared}/compilers", "distccd", "--daemon", "--no-detach"]
+        server += ["--listen=127.0.0.1", "--allow=127.0.0.1", f"--port={port}", "--jobs=2"]
+        with serving([*server, f"--log-file={shared}/log", "--log-level=info"], port):
+            assert evaluate(build(project, **variables), "torch.library.answer()") == "42"
+        assert (shared / "log").read_text().count("COMPILE_OK") >= miniature.SOURCES
+    write(project.tree, {"torch/csrc/file0.cpp": miniature.source(0, 45)})
+    assert evaluate(build(project, **variables), "torch.library.answer()") == "45"
