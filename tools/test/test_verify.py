@@ -87,7 +87,9 @@ class Verified(Project):
 
 
 @pytest.fixture
-def make(tmp_path, monkeypatch):
+def make(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+
     def make(files=UPSTREAM):
         project = Verified(tmp_path, files)
 

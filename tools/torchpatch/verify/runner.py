@@ -102,6 +102,9 @@ def _variables(task: Task, scratch: Path, kernels: Path) -> dict[str, str]:
     inherited = environments.activated(task.python).items()
     env = {name: value for name, value in inherited if not name.startswith(_SHUT_OUT)}
     env.pop("CI", None)
+    # Compiling PyTorch's Python files takes longer than most test files run.
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    env.setdefault("PYTHONPYCACHEPREFIX", str(task.journal.parents[1] / "bytecode"))
     return env | {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTHONHASHSEED": "0",
