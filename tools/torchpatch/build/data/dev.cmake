@@ -31,7 +31,8 @@ function(torchpatch_widen_precompiled_headers)
   # In these, a call is ambiguous or a definition clashes once every operator is declared.
   string(JOIN "|" apart
     native/PixelShuffle native/TensorTransformations UfuncCPU_add core/TensorMethods
-    autograd/generated/Functions autograd/generated/VariableType_. autograd/FunctionsManual)
+    autograd/generated/Functions autograd/generated/VariableType_. autograd/FunctionsManual
+    tensorexpr/hash_provider tensorexpr/loopnest_randomization)
   set(torch_cpu ${shared})
   set(torch_python
     torch/csrc/python_headers.h ${shared}

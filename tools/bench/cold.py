@@ -1,0 +1,83 @@
+"""The CPU time of compiling for PROFILE=dev, against upstream's defaults for the same features.
+
+A sample stands for the whole: files evenly spaced through the sorted sources of libtorch_cpu and
+libtorch_python. Upstream's way is g++ at its Release flags with no precompiled header, and each
+CPU kernel once for each of three instruction sets. Ours is charged its share of precompiling.
+"""
+
+import argparse
+import json
+import re
+import shlex
+import tempfile
+from pathlib import Path
+
+from measure import ROOT, TORCHPATCH, measure, table
+
+from torchpatch import files
+from torchpatch.build import compiled
+from torchpatch.settings import Settings
+from torchpatch.tree.apply import apply
+
+INSTRUCTION_SETS = {
+    "DEFAULT": "",
+    "AVX2": "-mavx2 -mfma -mf16c",
+    "AVX512": "-mavx512f -mavx512bw -mavx512vl -mavx512dq -mfma",
+}
+
+
+def upstream_commands(command: str) -> list[str]:
+    clang_only = r"-Xclang \S+|-Qunused-arguments|-fcolor-diagnostics|-fstandalone-debug|-W\S+"
+    debug = r"-O0|-g0|-fno-omit-frame-pointer"
+    flags = re.sub(rf" (?:{clang_only}|{debug})", "", command.partition(" ")[2])
+    plain = "g++ " + flags.replace("-fopenmp=libomp", "-fopenmp")
+    if "CPU_CAPABILITY=DEFAULT" not in plain:
+        return [f"{plain} -O2"]
+    return [
+        re.sub("(?<=CPU_CAPABILITY.)DEFAULT", name, plain) + f" -O3 {options}"
+        for name, options in INSTRUCTION_SETS.items()
+    ]
+
+
+def cpu_seconds(command: str, build: Path) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        words = shlex.split(command)
+        words[words.index("-o") + 1] = f"{folder}/output"
+        return measure(words, build).cpu_seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=24)
+    count = parser.parse_args().files
+    settings = Settings(ROOT, ROOT)
+    measure([TORCHPATCH, "build"], ROOT)
+    site = compiled.site_of(settings, apply(settings))
+    with files.locked(site.lock, "the build"):
+        entries = json.loads((site.build / "compile_commands.json").read_text())
+        commands = {
+            entry["output"]: entry["command"]
+            for entry in entries
+            if re.search(r"torch_(cpu|python)\.dir/.*(\.cpp\.o|\.pch)$", entry["output"])
+        }
+        headers = [commands.pop(name) for name in list(commands) if name.endswith(".pch")]
+        names = sorted(commands)
+        sample = [commands[names[(2 * n + 1) * len(names) // (2 * count)]] for n in range(count)]
+        ours = sum(cpu_seconds(command, site.build) for command in sample)
+        ours += sum(cpu_seconds(command, site.build) for command in headers) * count / len(names)
+        theirs = sum(
+            cpu_seconds(one, site.build) for command in sample for one in upstream_commands(command)
+        )
+    table(
+        ["files", "PROFILE=dev", "upstream's defaults", "less by"],
+        [
+            f"{count} of {len(names)}",
+            f"{ours:.0f} CPU-s",
+            f"{theirs:.0f} CPU-s",
+            f"{theirs / ours:.1f}×",
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

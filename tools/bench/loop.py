@@ -1,0 +1,103 @@
+"""From an edited patch to a new wheel, against git reset, git am and setup.py bdist_wheel.
+
+The edit is an EXTRA patch that no cache has seen. The usual way gets the same compiler, flags
+and warm ccache, in the same build folder: git's two commands are timed in a scratch clone, and
+the files that they rewrite get new mtimes in the mirror before setup.py runs there.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+from measure import ROOT, TORCHPATCH, measure, table
+
+from torchpatch import files, git
+from torchpatch.build import compiled
+from torchpatch.build.site import Site
+from torchpatch.series.mail import MAINTAINERS
+from torchpatch.settings import Settings
+from torchpatch.tree.apply import Applied, apply
+
+EDITS = {
+    "one Python patch changed": ("torch/hub.py", "_EDIT = {}"),
+    "one .cpp changed": ("aten/src/ATen/native/Onehot.cpp", "int torchpatch_edit = {};"),
+}
+
+
+def write_edit(applied: Applied, folder: Path, name: str, line: str) -> None:
+    first = (
+        git.run(applied.checkout.path, "show", f"{applied.head}:{name}")
+        .stdout.decode()
+        .split("\n")[0]
+    )
+    added = line.format(time.time_ns() % 10**9)
+    (folder / "edit.patch").write_text(
+        f"--- a/{name}\n+++ b/{name}\n@@ -1 +1,2 @@\n+{added}\n {first}\n"
+    )
+
+
+def usual_way(
+    settings: Settings, applied: Applied, site: Site, clone: Path, edited: str, line: str
+) -> float:
+    patches = applied.series.patches
+    env = git.environment() | MAINTAINERS.variables("COMMITTER")
+    seconds = measure(["git", "reset", "--hard", applied.checkout.base.commit], clone, env).seconds
+    seconds += measure(
+        ["git", "am", "-k", "--keep-cr", *(one.path for one in patches)], clone, env
+    ).seconds
+    with files.locked(site.lock, "the build"):
+        original = (site.source / edited).read_bytes()
+        for name in {name for patch in patches for name in patch.paths}:
+            if (site.source / name).exists():
+                (site.source / name).touch()
+        try:
+            (site.source / edited).write_bytes(
+                line.format(time.time_ns() % 10**9).encode() + b"\n" + original
+            )
+            command = [site.python, "setup.py", "bdist_wheel", "--dist-dir", clone / "dist"]
+            return (
+                seconds
+                + measure(
+                    command, site.source, compiled.build_variables(settings, applied.series)
+                ).seconds
+            )
+        finally:
+            (site.source / edited).write_bytes(original)
+            record = files.read_json(site.folder / "built.json")
+            files.write_json(
+                site.folder / "built.json", {key: record[key] for key in ("options", "layout")}
+            )
+
+
+def main() -> None:
+    settings = Settings(ROOT, ROOT)
+    build = [TORCHPATCH, "build"]
+    measure(build, ROOT)
+    before = set(settings.dist.iterdir())
+    applied = apply(settings)
+    site = compiled.site_of(settings, applied)
+    rows = [["work", "make build", "the usual way", "quicker by"]]
+    rows.append(["nothing changed", f"{measure(build, ROOT).seconds:.1f} s", "", ""])
+    with tempfile.TemporaryDirectory() as name:
+        extra, clone = Path(name, "extra"), Path(name, "clone")
+        extra.mkdir()
+        git.run(ROOT, "clone", "--shared", applied.checkout.path, clone)
+        try:
+            for work, edit in EDITS.items():
+                write_edit(applied, extra, *edit)
+                ours = measure([*build, "--extra", extra], ROOT).seconds
+                theirs = usual_way(settings, applied, site, clone, *edit)
+                rows.append([work, f"{ours:.1f} s", f"{theirs:.0f} s", f"{theirs / ours:.1f}×"])
+                measure(build, ROOT)
+        finally:
+            for left in (
+                *site.build.glob("lib.*"),
+                *site.build.glob("bdist.*"),
+                *set(settings.dist.iterdir()) - before,
+            ):
+                files.remove(left)
+    table(*rows)
+
+
+if __name__ == "__main__":
+    main()
