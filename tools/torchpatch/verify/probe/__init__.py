@@ -1,0 +1,1 @@
+"""Shows which of the faults an environment has. guest/ runs in that environment's interpreter."""

@@ -1,0 +1,87 @@
+# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
+"""functionalize(f) against f."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from probe_registry import Pair, example
+from torch.fx.experimental.proxy_tensor import make_fx
+
+functional = functools.partial(example, "functionalize")
+
+
+def grid(rows: int = 2) -> torch.Tensor:
+    return torch.arange(rows * 3.0).view(rows, 3).clone()
+
+
+def against_eager(function: Callable[[torch.Tensor], Any]) -> Pair:
+    """What is returned, and what the caller's view of the input holds afterwards."""
+    x, y = grid(), grid()
+    views = x.view(-1), y.view(-1)
+    return (torch.func.functionalize(function)(x), views[0]), (function(y), views[1])
+
+
+def operator(schema: str, kernel: Callable[..., Any]) -> Any:
+    name = schema.partition("(")[0]
+    torch.library.define(f"probe::{name}", schema.removeprefix(name))
+    torch.library.impl(f"probe::{name}", "CompositeExplicitAutograd", kernel)
+    return getattr(torch.ops.probe, name)
+
+
+@functional("resize_ to the size that it has")
+def resize_to_same_size() -> Pair:
+    return against_eager(lambda x: (x + 1).T.resize_(3, 2))
+
+
+@functional("resize_ with symbolic sizes")
+def resize_symbolic() -> Pair:
+    def flatten(x: torch.Tensor) -> torch.Tensor:
+        return (x + 1).resize_(x.numel() - 1)
+
+    graph = make_fx(torch.func.functionalize(flatten), tracing_mode="symbolic")(grid())
+    return graph(grid(4)), flatten(grid(4))
+
+
+@functional("set_ with an offset")
+def set_with_offset() -> Pair:
+    return against_eager(lambda x: x.new_zeros(1).set_(x + 1, 1, (2,), (3,)))
+
+
+@functional("set_ on an input")
+def set_on_input() -> Pair:
+    return against_eager(lambda x: x.set_(-x).sum())
+
+
+@functional("lift of an intermediate")
+def lift_intermediate() -> Pair:
+    return against_eager(lambda x: torch.ops.aten.lift(x + 1))
+
+
+@functional("a custom operator with nested lists")
+def nested_lists() -> Pair:
+    corner = operator("corner(Tensor[][] blocks) -> Tensor", lambda blocks: blocks[0][0] * 1)
+
+    def use(x: torch.Tensor) -> torch.Tensor:
+        block = x + 1
+        block[0].zero_()
+        return corner([[block]]).neg_()
+
+    return against_eager(use)
+
+
+@functional("a custom operator that mutates")
+def mutating_operator() -> Pair:
+    def kernel(x: torch.Tensor) -> None:
+        x.neg_()
+
+    negate = operator("negate(Tensor(a!) x) -> ()", kernel)
+
+    def use(x: torch.Tensor) -> torch.Tensor:
+        negate(x[1])
+        return x.sum()
+
+    return against_eager(use)
