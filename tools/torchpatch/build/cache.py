@@ -10,7 +10,7 @@ from torchpatch import files
 from torchpatch.settings import PROFILES
 
 # The cache may be a folder that others use too, so only these count as ours.
-_BY_NAME = ("build", "environments", "overlay", "verify", "wheels")
+_BY_NAME = ("build", "environments", "official", "overlay", "verify", "wheels")
 _WHOLE = ("ccache", "checksums", "downloads", "git", "lint", "replacements", "tool-wheels", "uv")
 
 

@@ -29,8 +29,7 @@ def overlaid(
     """
     wheel = official.obtain(settings, series.pin)
     folder = line_folder(settings, series) / "overlay"
-    environment = runtime.line_environment(settings, series)
-    with runtime.installed(settings, environment, wheel) as python:
+    with runtime.installed_for_line(settings, series, wheel) as python:
         tree = git.list_tree(repo, commit)
         base = find_base(repo, series.pin)
         from_source = tree.keys() | (git.list_tree(repo, base.commit) if base else {}).keys()

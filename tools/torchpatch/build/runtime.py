@@ -56,6 +56,19 @@ def installed(
         yield python
 
 
+@contextlib.contextmanager
+def installed_for_line(
+    settings: Settings, series: Series, wheel: Path, origin: Path | None = None
+) -> Iterator[Path]:
+    """`installed` in the line's environment, with `make clean` kept out of the line's folder."""
+    line = line_folder(settings, series)
+    with (
+        files.locked(line.with_name(line.name + ".lock"), str(line)),
+        installed(settings, line_environment(settings, series), wheel, origin=origin) as python,
+    ):
+        yield python
+
+
 def site_packages(python: Path) -> Path:
     return next(python.parents[1].glob("lib/*/site-packages"))
 

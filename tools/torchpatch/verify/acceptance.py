@@ -43,7 +43,7 @@ def accept_patched_wheel(settings: Settings, series: Series, own: Path | None = 
     items = [Item(name, only) for name, only in named.items() if name not in results]
     environment = runtime.line_environment(settings, series)
     with (
-        runtime.installed(settings, environment, wheel, origin=chain.wheel) as python,
+        runtime.installed_for_line(settings, series, wheel, chain.wheel) as python,
         _neutral_folder(settings, series, wheel, chain.patches) as folder,
     ):
         mirror.sync(mirror.Contents(tests, {"": chain.repo}), folder, folder / "synced.json")

@@ -35,7 +35,7 @@ PRELOADED = (
     "torch.export._trace",
 )
 IDLE_SECONDS = 30.0
-"""An example hangs if it waits this long, or computes for CPU_SECONDS. A busy machine is neither."""
+"""An example hangs if it is idle this long, or computes for CPU_SECONDS, on any machine."""
 CPU_SECONDS = 120
 PEER_SECONDS = 0.5
 """How long a rank may go on after its peer has failed."""
