@@ -56,6 +56,14 @@ class TestOpaqueDeviceMesh(TestCase):
         counts = self.compiles(lambda t, m: UnitTensor(t * m.size(), m), calls)
         self.assertEqual(counts, [1, 1])
 
+    def test_mesh_argument_compared_with_an_attribute(self):
+        def fn(m, x):
+            return m.size() * x + (x.unit is m) + 2 * (m == x.unit)
+
+        m = mesh(0, 1)
+        calls = [(m, unit_tensor(other)) for other in (mesh(0, 1), m)]
+        self.assertEqual(self.compiles(fn, calls), [1, 2])
+
     def test_collective_is_guarded_on_the_group(self):
         first, second = mesh(0, 1), mesh(0, 1)
         calls = [[unit_tensor(m, cls=Summed)] for m in (first, first, second)]

@@ -45,6 +45,17 @@ class TestOpaqueBackward(TestCase):
 
         self.check(lambda x: x.abs() * x, make_args, dynamic=True)
 
+    def test_mutated_input_that_requires_grad(self):
+        def fn(x):
+            x.mul_(2)
+            return x.sin()
+
+        x, results = leaf(), []
+        for f in (fn, torch.compile(fn, backend="aot_eager", fullgraph=True)):
+            y = x.clone()
+            results.append((y, torch.autograd.grad(f(y).sum(), x)))
+        assert_same(*results)
+
     def test_autograd_function(self):
         self.check(
             lambda t, unit: Attach.apply(t, unit).sin(),

@@ -1,7 +1,6 @@
 # Owner(s): ["module: fakeTensor"]
 import copy
 
-import torch
 from torch._subclasses.fake_tensor import FakeTensorMode, is_fake
 from torch.testing._internal.common_utils import run_tests, TestCase
 from torch.testing._internal.opaque_tensor import Unit, unit_tensor, UnitTensor
