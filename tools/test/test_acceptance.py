@@ -83,9 +83,9 @@ def test_a_built_wheel_gets_every_patchs_named_tests(project, tmp_path, monkeypa
     built = make_wheel(tmp_path / project.official.name, {"torch/a.py": "fixed = 1\n"})
     monkeypatch.setattr(acceptance, "build_wheel", lambda settings: built)
     add_upstream_test(project, "test_named", "test_misspelt")
-    printed = project.run("test-build", status=1).stdout
-    assert printed.splitlines()[-1] == "2 passed, 1 failed, 1 skipped"
-    assert "MISSING test/test_old.py::TestOld::test_misspelt" in printed
+    result = project.run("test-build", PYTORCH_SRC=project.upstream.as_uri(), status=1)
+    assert result.stdout.endswith("\n2 passed, 1 failed, 1 skipped\n"), result.stderr
+    assert "MISSING test/test_old.py::TestOld::test_misspelt" in result.stdout
 
 
 def test_the_tools_own_tests_are_counted(project, monkeypatch):

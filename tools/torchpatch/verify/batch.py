@@ -95,6 +95,7 @@ def _run_script(
     scratch.mkdir()
     printed = scratch / "printed"
     env = environments.activated(python) | {"TORCHINDUCTOR_CACHE_DIR": str(scratch / "kernels")}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, importing torch is slow.
     deadline = time.monotonic() + TEST_SECONDS
     outcome = Outcome.TIMED_OUT
     command = [python, folder / item.file]

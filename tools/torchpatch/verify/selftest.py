@@ -27,6 +27,7 @@ def run_tool_tests(settings: Settings) -> Results:
         options = ["--quiet", "--tb=short", f"--numprocesses={workers(settings)}"]
         command: process.Command = [python, "-m", "pytest", *options, f"--junitxml={report}", TESTS]
         env = environments.activated(python)
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         status = process.logged(command, printed, cwd=settings.root, env=env)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         results = {_name(case): _result(case) for case in cases}
