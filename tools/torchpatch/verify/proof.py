@@ -75,11 +75,12 @@ def plan_trials(subject: Subject, patch: Patch, end: Build | None) -> list[Trial
     trials = []
     for file, names in selections.items():
         only = tuple(sorted(names)) if all(names) else ()
+        last = Job(end, end.commit, file, only, label="at the end of the series") if end else None
         trials.append(
             Trial(
                 Job(Build(parent, compiled), commit, file, only, label=f"before {patch.name}"),
                 Job(Build(commit, compiled), commit, file, only, label=f"after {patch.name}"),
-                end and Job(end, end.commit, file, only, label="at the end of the series"),
+                last,
             )
         )
     return trials
@@ -91,7 +92,7 @@ def judge(lab: Lab, patch: Patch, trials: Sequence[Trial]) -> Proof:
     notes, left = [], None
     for trial in trials:
         before, after = lab.result(trial.before), lab.result(trial.after)
-        end = trial.end and lab.result(trial.end)
+        end = lab.result(trial.end) if trial.end else None
         if not (before and after):
             verdict = "failed" if problems else "not run"
             return Proof(patch, verdict, problems=tuple(problems), left=patch.name)
@@ -102,7 +103,7 @@ def judge(lab: Lab, patch: Patch, trials: Sequence[Trial]) -> Proof:
         if before.unloaded and before.unloaded.outcome in FAILING and after.tests:
             notes.append(f"{file} cannot be imported before the patch: {before.unloaded.reason}")
         for name in {**after.tests, **before.tests, **(end.tests if end else {})}:
-            results = before.result(name), after.result(name), end and end.result(name)
+            results = before.result(name), after.result(name), end.result(name) if end else None
             tests.append(History(f"{file}::{name}", *results))
     if tests and not patch.prepares and not any(test.fixed for test in tests):
         problems.append(f"no test goes from failing to passing: {_why_unproven(tests)}")
