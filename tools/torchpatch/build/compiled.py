@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torchpatch import environments, files, git, log, process
 from torchpatch.build import diagnose, mirror, ninja, profile, recipe, system
+from torchpatch.build.contents import list_contents
 from torchpatch.build.site import Site, site_for
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series
@@ -141,6 +142,8 @@ def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> Non
             ninja.build(site, env, jobs, "install")
     except ninja.StepFailed as error:
         raise diagnose.explain(error.printed, site, series.patches) from None
+    if "native" not in done:
+        list_contents(site, env)
     files.write_json(record, wanted)
 
 

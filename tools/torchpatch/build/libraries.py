@@ -52,11 +52,8 @@ def _is_binary(name: str, path: str) -> bool:
 
 def _copyright_notice(library: Path) -> Path | None:
     """The licence terms of the Debian package that `library` came in."""
-    usr = next((parent for parent in library.parents if parent.name == "usr"), None)
-    if usr is None:
+    if not shutil.which("dpkg"):
         return None
-    package = library.name.partition(".so")[0] + "*"
-    if usr == Path("/usr") and shutil.which("dpkg"):
-        owner = process.run(["dpkg", "--search", library], check=False).stdout.decode()
-        package = owner.partition(":")[0] or package
-    return min(usr.glob(f"share/doc/{package}/copyright"), default=None)
+    owner = process.run(["dpkg", "--search", library], check=False).stdout.decode()
+    notice = Path("/usr/share/doc", owner.partition(":")[0], "copyright")
+    return notice if notice.is_file() else None

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sysconfig
 from collections.abc import Mapping
 
 from torchpatch import environments
@@ -109,8 +108,6 @@ def environment(settings: Settings, site: Site, chosen: Mapping[str, str]) -> di
     }
     # The mirror is no checkout, and must not be taken for part of one that holds the cache.
     env = inherited | {"GIT_CEILING_DIRECTORIES": str(site.folder)} | dict(chosen)
-    if site.from_archive:
-        env["LD_LIBRARY_PATH"] = str(site.prefix / "lib" / sysconfig.get_config_var("MULTIARCH"))
     return env | cache_variables(settings, site)
 
 
@@ -120,10 +117,12 @@ def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
         "CCACHE_BASEDIR": str(site.folder),
         "CCACHE_DEPEND": "1",
         "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(settings.cache / "ccache")),
+        # The one path that ccache leaves absolute is the precompiled header's source.
+        "CCACHE_IGNOREOPTIONS": f"{site.build}/*",
         "CCACHE_INODECACHE": "1",
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_PCH_EXTSUM": "1",
-        "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+        "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale,pch_defines,time_macros",
     }
     if (remote := os.environ.get("REMOTE_CACHE")) and not settings.offline:
         env["CCACHE_REMOTE_STORAGE"] = remote

@@ -1,12 +1,14 @@
 """Asks PyTorch's setup.py what its wheel holds, without letting it copy or compress anything.
 
 Runs in the build's environment, in the mirror:  python list_contents.py OUTPUT_FOLDER
-It leaves the extension modules and the metadata in that folder, beside contents.json.
+It leaves contents.json and the metadata in that folder, and the extension modules in the
+mirror, from which torch can then be imported.
 """
 
 import json
 import os
 import runpy
+import shutil
 import sys
 import sysconfig
 from pathlib import Path
@@ -44,7 +46,12 @@ def main() -> None:
         name = path.relative_to(output / "lib")
         # CMake builds functorch's module, and setup.py only copies it under this name.
         built = name.with_name("functorch.so")
-        contents[str(name)] = str(built.resolve() if built.exists() else path)
+        name.unlink(missing_ok=True)
+        if built.exists():
+            name.symlink_to(built.name)
+        else:
+            shutil.copy(path, name)
+        contents[str(name)] = os.path.abspath(name)
     (dist_info,) = output.glob("*.dist-info")
     python = f"cp{sysconfig.get_config_var('py_version_nodot')}"
     facts = {
