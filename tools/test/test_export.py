@@ -252,3 +252,23 @@ def test_unsharing_or_dropping_leaves_the_shared_files(shared):
     rebase(shared, "2d")
     shared.run("export")
     assert changed(shared, before) == {"series"}
+
+
+def test_a_patch_that_left_the_series_does_not_come_back(applied):
+    (applied.line / "two.patch").unlink()
+    replace(applied.line / "series", "two.patch  # why\n", "")
+    before = saved(applied)
+    commit(applied.tree, "New", {"new.py": "1\n"})
+    applied.run("export")
+    assert changed(applied, before) == {"new.patch", "series"}
+    applied.run("apply")
+    assert (applied.tree / "new.py").exists() and not (applied.tree / "test/test_two.py").exists()
+
+
+def test_a_squash_keeps_the_first_name(applied):
+    rebase(applied, "2{h;d};3{s/pick/fixup/;G}")
+    applied.run("export")
+    assert (
+        applied.line / "series"
+    ).read_text() == "# First\none.patch\ntwo.patch  # why\n\n# Last\n"
+    round_trip(applied)

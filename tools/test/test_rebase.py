@@ -196,3 +196,26 @@ def test_refusals_change_nothing(project):
     assert "uncommitted edits" in project.run("rebase", ONTO="v2.7.0", status=1).stderr
     assert (project.tree / "README.md").read_text() == "edited\n"
     assert changed(project, before) == set()
+
+
+def test_a_copied_line_moves_to_the_release_of_its_own_name_or_to_another_lines(project):
+    pin = release(three_patches(project), {})
+    shutil.copytree(project.line, project.root / "patches/2.7.0")
+    project.run("rebase", LINE="2.7.0", ONTO="2.7.0")
+    (project.root / "patches/2.7.0").rename(project.root / "patches/next")
+    project.run("rebase", ONTO="next")
+    assert pin in (project.line / "base.toml").read_text()
+
+
+def test_onto_a_fork_that_has_one_patch_and_conflicts_with_another(project):
+    before = saved(three_patches(project))
+    fork = commit(project.upstream, "Fork", THEIRS | {"torch/a.py": numbered("a", line3="one = 1")})
+    place = {"PYTORCH_SRC": project.upstream}
+    assert "two.patch" in project.run("rebase", BASE="HEAD", status=1, **place).stderr
+    write(project.upstream, RESOLVED)
+    git(project.upstream, "add", "--all")
+    found = outcomes(project.run("rebase", CONTINUE=1, **place))
+    assert found["one.patch"] == "dropped: upstream has it"
+    assert changed(project, before) == {"series", "one.patch", "two.patch"}
+    assert git(project.upstream, "rev-parse", "HEAD~2") == fork
+    assert "nothing to merge" in project.run("rebase", BASE="HEAD", **place).stderr

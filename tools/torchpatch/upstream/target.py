@@ -25,10 +25,12 @@ _KINDS = "ONTO is a release, a git tag, branch or commit, a wheel, another line,
 def new_pin(settings: Settings, series: Series, checkout: Checkout, onto: str) -> tuple[Pin, str]:
     """The pin for `onto` and the text of its base.toml."""
     repo, given = checkout.path, Path(onto).expanduser()
-    line = series.folder.with_name(given.name or ".") / "base.toml" if given.name == onto else None
     if given.suffix in (".toml", ".whl") and not given.is_file():
         raise Failure(f"ONTO={onto} does not exist", _KINDS)
-    if file := given if given.suffix == ".toml" else line if line and line.is_file() else None:
+    # A new line is named for the release that it is about to move to.
+    others = {one.parent.name: one for one in series.folder.parent.glob("*/base.toml")}
+    others.pop(series.line, None)
+    if file := given if given.suffix == ".toml" else others.get(onto):
         pin = read_pin(file)
         if checkout.managed and not bases.find_base(repo, pin):
             bases.import_base(repo, settings, pin)
