@@ -62,7 +62,7 @@ def configuration(settings: Settings, pin: Pin, site: Site) -> dict[str, str]:
         chosen |= {"USE_TENSORPIPE": "0", "CMAKE_PREFIX_PATH": str(site.prefix)}
     if settings.profile == "dev":
         # Every other build type gets -O2 from PyTorch's CMake files.
-        chosen |= {"CMAKE_BUILD_TYPE": "Debug", "BUILD_LAZY_TS_BACKEND": "0"}
+        chosen["CMAKE_BUILD_TYPE"] = "Debug"
         chosen |= {f"CMAKE_{language}_FLAGS_DEBUG": "-O0 -g0" for language in ("C", "CXX")}
         # distcc sends preprocessed text, in which a precompiled header has no place.
         chosen["USE_PRECOMPILED_HEADERS"] = "0" if os.environ.get("DISTCC_HOSTS") else "1"
