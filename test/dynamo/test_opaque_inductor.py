@@ -10,6 +10,7 @@ from torch.testing._internal.opaque_tensor import (
     unit_tensor,
     UnitTensor,
 )
+from torch.testing._internal.two_tensor import TwoTensor
 
 
 class Unguarded(OpaqueBase):
@@ -67,10 +68,13 @@ class TestOpaqueInductor(TestCase):
     @torch.no_grad()
     def test_freezing(self):
         module = torch.nn.Module()
+        module.pair = torch.nn.Parameter(
+            TwoTensor(*[torch.randn(32, 32) for _ in "ab"])
+        )
         module.weight = torch.nn.Parameter(unit_tensor(shape=(32, 32)))
 
         def fn(x):
-            return torch.mm(module.weight, x)
+            return torch.mm(module.pair, x).b, torch.mm(module.weight, x)
 
         check_against_eager(fn, torch.compile(fn), torch.randn(32, 32))
 
