@@ -1,0 +1,86 @@
+# Owner(s): ["module: c10d"]
+
+import torch
+from torch.autograd import forward_ad
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
+from torch.testing._internal.common_utils import run_tests, TestCase
+
+
+VALUES = torch.arange(1.0, 5.0)
+
+
+class TestAsyncTensorHistory(TestCase):
+    def setUp(self):
+        super().setUp()
+        # Stand in for a collective whose data arrives only when it is waited for.
+        self.arriving = {}
+        library = torch.library.Library("_c10d_functional", "IMPL")
+        self.addCleanup(library._destroy)
+        library.impl("wait_tensor", self.deliver, "CPU")
+
+    def deliver(self, tensor):
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() in self.arriving:
+            storage.copy_(self.arriving.pop(storage.data_ptr()).untyped_storage())
+        return tensor
+
+    def pending(self, values):
+        buffer = torch.zeros_like(values)
+        self.arriving[buffer.data_ptr()] = values
+        return AsyncCollectiveTensor(buffer)
+
+    def leaf_and_result(self):
+        """Return x and a pending result whose history says that it is 2 * x."""
+        pending = self.pending(2 * VALUES)
+
+        class Double(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: pending)
+            backward = staticmethod(lambda ctx, grad: 2 * grad)
+
+        x = VALUES.clone().requires_grad_()
+        return x, Double.apply(x)
+
+    def test_gradient(self):
+        for f in (lambda y: y, lambda y: y[1:], lambda y: y.mul_(3)):
+            x, result = self.leaf_and_result()
+            waited = f(result).wait()
+            self.assertIs(type(waited), torch.Tensor)
+            self.assertEqual(
+                torch.autograd.grad(waited.sin().sum(), x),
+                torch.autograd.grad(f(2 * x).sin().sum(), x),
+            )
+
+    def test_update_in_place_reaches_the_wrapper(self):
+        x, result = self.leaf_and_result()
+        result.wait().mul_(3)
+        self.assertEqual(result.clone(), 6 * VALUES)
+        self.assertEqual(torch.autograd.grad(result.sum(), x)[0], torch.full((4,), 6.0))
+
+    def test_update_in_place_invalidates_saved_wrapper(self):
+        _, result = self.leaf_and_result()
+        loss = result.sin().sum()
+        result.wait().mul_(3)
+        with self.assertRaisesRegex(RuntimeError, "modified by an inplace operation"):
+            loss.backward()
+
+    def test_tangent(self):
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(self.pending(VALUES), -VALUES)
+            self.assertEqual(
+                tuple(forward_ad.unpack_dual(dual.wait())), (VALUES, -VALUES)
+            )
+
+    def test_compiled(self):
+        x, result = self.leaf_and_result()
+        f = torch.compile(lambda y: y.wait().sin(), backend="aot_eager", fullgraph=True)
+        (grad,) = torch.autograd.grad(f(result).sum(), x)
+        self.assertEqual(grad, 2 * (2 * VALUES).cos())
+
+    def test_no_view_without_autograd(self):
+        result = self.pending(VALUES)
+        self.assertIs(result.wait(), result.elem)
+        self.assertEqual(result.elem, VALUES)
+
+
+if __name__ == "__main__":
+    run_tests()
