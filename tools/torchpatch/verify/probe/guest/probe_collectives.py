@@ -86,7 +86,7 @@ def vmap_of_all_gather() -> Pair:
 def backward_of_wait() -> Pair:
     x = data().requires_grad_()
     pending = funcol.all_gather_tensor_autograd(x, 0, dist.group.WORLD)
-    (pending.wait().sum() + x.sum()).backward()
+    (pending.T.wait().sum() + x.sum()).backward()
     return x.grad, torch.full((2, 2), 3.0)
 
 

@@ -125,7 +125,7 @@ def opaque_exported() -> Pair:
             self.marks = torch.nn.Parameter(length(Unit(1)))
 
         def forward(self, factor: torch.Tensor) -> torch.Tensor:
-            return (self.marks * factor).number
+            return self.marks * factor
 
     program = torch.export.export(Ruler(), (torch.ones(2),), strict=False)
-    return program.module()(torch.full((2,), 4.0)), [1, 5]
+    return program.module()(torch.full((2,), 4.0)).number, [1, 5]
