@@ -8,10 +8,12 @@ import pytest
 
 from support import write
 from torchpatch.verify.probe import host
+from torchpatch.verify.probe.guest.driver import TOPICS
 
 PLANTED = """
-import os, signal, time, __main__
-from probe_registry import example
+import os, signal
+from . import driver
+from .registry import example
 
 example("t", "agrees")(lambda: ([1.0, (2, "a")], [1.0000001, [2, "a"]]))
 example("t", "differs")(lambda: ([0.0], [3.0]))
@@ -23,11 +25,11 @@ example("t", "dies")(lambda: os.kill(os.getpid(), signal.SIGSEGV))
 
 @pytest.fixture
 def planted(tmp_path, monkeypatch):
-    guest = shutil.copytree(host.DRIVER.parent, tmp_path / "guest")
-    topics = {path.name: "" for path in guest.glob("probe_*.py") if "registry" not in path.name}
-    write(guest, topics | {"probe_opaque.py": PLANTED})
+    guest = shutil.copytree(host.GUEST, tmp_path / "guest")
+    topics = {f"{name}.py": "" for name in TOPICS}
+    write(guest, topics | {"opaque.py": PLANTED})
     write(tmp_path, {"site/torch/__init__.py": "__version__ = '2.6.0+cpu'\n"})
-    monkeypatch.setattr(host, "DRIVER", guest / "driver.py")
+    monkeypatch.setattr(host, "GUEST", guest)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     return tmp_path / "site/torch"
 
@@ -46,8 +48,8 @@ def test_each_kind_of_fault_gets_its_verdict(project, planted):
 
 
 def test_an_example_that_waits_for_ever_hangs(project, planted):
-    sleeper = "__main__.IDLE_SECONDS = 0.1\nexample('t', 'sleeps')(signal.pause)\n"
-    write(host.DRIVER.parent, {"probe_opaque.py": PLANTED.partition("\n\n")[0] + "\n" + sleeper})
+    sleeper = "driver.IDLE_SECONDS = 0.1\nexample('t', 'sleeps')(signal.pause)\n"
+    write(host.GUEST, {"opaque.py": PLANTED.partition("\n\n")[0] + "\n" + sleeper})
     assert "hangs: 1" in project.run("probe", PYTHON=sys.executable).stdout
 
 

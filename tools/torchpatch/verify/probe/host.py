@@ -9,7 +9,8 @@ from pathlib import Path
 from torchpatch import files, log, process
 from torchpatch.errors import Failure
 
-DRIVER = Path(__file__).parent / "guest" / "driver.py"
+GUEST = Path(__file__).parent / "guest"
+_START = "import sys; sys.path[:0] = sys.argv[1:2]; import guest.driver as d; d.main(*sys.argv[2:])"
 SECONDS = 1800
 """The limit for importing torch and running everything. Each example has a limit of its own."""
 _MADE_BY = {"wheel": "make wheel", "dev": "make build", "release": "make build"}
@@ -48,7 +49,7 @@ def survey(python: Path, jobs: int) -> Survey:
     with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         report, printed = folder / "report.json", folder / "printed"
-        command: process.Command = [python, DRIVER, report, str(jobs)]
+        command: process.Command = [python, "-c", _START, GUEST.parent, report, str(jobs)]
         status = process.logged(command, printed, cwd=folder, env=env, timeout=SECONDS)
         found, output = files.read_json(report), process.tail(printed.read_bytes(), 5)
     if found.get("no_torch"):

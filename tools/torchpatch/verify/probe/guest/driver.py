@@ -1,7 +1,4 @@
-"""driver.py REPORT JOBS: imports torch once, and runs each example in forks of this process.
-
-This folder runs in the interpreter being probed, which may be Python 3.9 and has none of the tool.
-"""
+"""Imports torch once, and runs each example in forks of this process."""
 
 from __future__ import annotations
 
@@ -23,9 +20,9 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from probe_registry import EXAMPLES, Example, Unavailable, difference
+from .registry import EXAMPLES, Example, Unavailable, difference
 
-TOPICS = ("probe_collectives", "probe_opaque", "probe_overrides", "probe_functionalize")
+TOPICS = ("collectives", "opaque", "overrides", "functionalize")
 # What jvp, torch.compile and make_fx would otherwise import again in every fork.
 PRELOADED = (
     "torch._decomp.decompositions_for_jvp",
@@ -124,7 +121,7 @@ def survey(jobs: int) -> dict[str, object]:
         with contextlib.suppress(Exception):  # Other releases have other modules.
             importlib.import_module(name)
     for name in TOPICS:
-        importlib.import_module(name)
+        importlib.import_module(f".{name}", __package__)
     with concurrent.futures.ProcessPoolExecutor(jobs, FORK) as pool:
         verdicts = list(pool.map(judge, range(len(EXAMPLES))))
     manifest = Path(found.origin).with_name("torchpatch.json")
@@ -138,7 +135,7 @@ def survey(jobs: int) -> dict[str, object]:
     }
 
 
-def main() -> None:
+def main(report: str, jobs: str) -> None:
     # A process with threads, or with a GPU open, cannot be forked.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", CUDA_VISIBLE_DEVICES="")
@@ -148,8 +145,4 @@ def main() -> None:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.abspath("inductor")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
-    Path(sys.argv[1]).write_text(json.dumps(survey(int(sys.argv[2]))))
-
-
-if __name__ == "__main__":
-    main()
+    Path(report).write_text(json.dumps(survey(int(jobs))))

@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from probe_registry import Pair, example, outcome
+
+from .registry import Pair, example, outcome
 
 with contextlib.suppress(ImportError, AttributeError):  # The examples are then unavailable.
     import torch.distributed._functional_collectives as funcol

@@ -7,7 +7,8 @@ import functools
 from typing import Any
 
 import torch
-from probe_registry import Pair, example, outcome
+
+from .registry import Pair, example, outcome
 
 override = functools.partial(example, "__torch_function__")
 TAKEN = "the override ran"

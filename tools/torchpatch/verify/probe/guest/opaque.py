@@ -11,8 +11,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from probe_registry import Pair, example
 from torch.utils import _pytree as pytree
+
+from .registry import Pair, example
 
 try:
     from torch._opaque_base import OpaqueBase
@@ -32,7 +33,7 @@ class Unit(OpaqueBase):
 class Length(torch.Tensor):
     """Adding lengths of two units converts the second, and rounds it to a whole number."""
 
-    same_unit: Callable[[Unit, Unit], bool] = operator.eq
+    same_unit: Callable[..., bool] = operator.eq
 
     @staticmethod
     def __new__(cls: Any, number: torch.Tensor, unit: Unit) -> Any:

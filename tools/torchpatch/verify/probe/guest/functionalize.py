@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from probe_registry import Pair, example
 from torch.fx.experimental.proxy_tensor import make_fx
+
+from .registry import Pair, example
 
 functional = functools.partial(example, "functionalize")
 
