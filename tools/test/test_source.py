@@ -138,10 +138,10 @@ def with_submodule(project, tmp_path):
 
 def test_url_is_cloned_with_submodules_and_cached(with_submodule, tmp_path):
     project, url = with_submodule, with_submodule.upstream.as_uri()
-    assert "from git" in project.run("apply", PYTORCH_SRC=url).stderr
-    for folder in (project.tree, project.upstream, tmp_path / "gloo"):
+    project.run("fetch", PYTORCH_SRC=url, ONLY="source")
+    for folder in (project.upstream, tmp_path / "gloo"):
         shutil.rmtree(folder)
-    project.run("apply", PYTORCH_SRC=url, OFFLINE=1)
+    assert "from git" in project.run("apply", PYTORCH_SRC=url, OFFLINE=1).stderr
     assert (project.tree / "third_party/gloo/gloo.h").exists()
     assert git(project.tree, "status", "--porcelain") == ""
 

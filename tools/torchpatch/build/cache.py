@@ -10,8 +10,8 @@ from torchpatch import files
 from torchpatch.settings import PROFILES
 
 # The cache may be a folder that others use too, so only these count as ours.
-_BY_NAME = ("build", "environments", "official", "overlay", "verify", "wheels")
-_WHOLE = ("ccache", "checksums", "downloads", "git", "lint", "replacements", "tool-wheels", "uv")
+_BY_NAME = ("build", "environments", "lint", "official", "verify")
+_WHOLE = ("ccache", "checksums", "downloads", "git", "replacements", "tool-wheels", "uv")
 
 
 @dataclass(frozen=True)

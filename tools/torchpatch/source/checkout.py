@@ -38,13 +38,13 @@ def locate(settings: Settings, series: Series) -> Path:
         raise Failure(
             f"{given} does not exist", "Give a git checkout of PyTorch, or a URL to clone."
         )
-    return _managed_path(settings, series)
+    return managed_path(settings, series)
 
 
 def open_checkout(settings: Settings, series: Series) -> Checkout:
     """The checkout with its base in reach. An existing one keeps its HEAD and its files."""
     pin, path = series.pin, locate(settings, series)
-    managed = path == _managed_path(settings, series)
+    managed = path == managed_path(settings, series)
     if managed and not (path.exists() and any(path.iterdir())):
         with files.locked(path.with_name(f".{path.name}.lock"), str(path)):
             if not (path.exists() and any(path.iterdir())):
@@ -85,7 +85,7 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
     return Checkout(path, Base(fork, pinned.origin), managed)
 
 
-def _managed_path(settings: Settings, series: Series) -> Path:
+def managed_path(settings: Settings, series: Series) -> Path:
     return (settings.workspace / "pytorch" / series.line).resolve()
 
 
