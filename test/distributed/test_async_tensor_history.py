@@ -65,7 +65,8 @@ class TestAsyncTensorHistory(TestCase):
 
     def test_tangent(self):
         with forward_ad.dual_level():
-            dual = forward_ad.make_dual(self.pending(VALUES), -VALUES)
+            dual = self.pending(VALUES)
+            dual.add_(forward_ad.make_dual(torch.zeros(4), -VALUES))
             self.assertEqual(
                 tuple(forward_ad.unpack_dual(dual.wait())), (VALUES, -VALUES)
             )
@@ -75,6 +76,12 @@ class TestAsyncTensorHistory(TestCase):
         f = torch.compile(lambda y: y.wait().sin(), backend="aot_eager", fullgraph=True)
         (grad,) = torch.autograd.grad(f(result).sum(), x)
         self.assertEqual(grad, 2 * (2 * VALUES).cos())
+
+    def test_result_as_input_of_compiled_function(self):
+        x, result = self.leaf_and_result()
+        f = torch.compile(lambda y: y.sin(), backend="aot_eager", fullgraph=True)
+        (grad,) = torch.autograd.grad(f(result[1:].wait()).sum(), x)
+        self.assertEqual(grad[1:], 2 * (2 * VALUES[1:]).cos())
 
     def test_no_view_without_autograd(self):
         result = self.pending(VALUES)

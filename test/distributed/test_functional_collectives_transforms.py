@@ -415,7 +415,7 @@ class TestTransforms(TransformTestCase):
     @on_ranks
     def test_transforms_of_a_traced_graph(self):
         problem = Problem(KINDS)
-        problem.local = make_fx(problem.local)(problem.args[1])
+        problem.local = make_fx(lambda x: problem.local(x))(problem.args[1])
         self.check(problem, ["backward", "dual", "jvp", "grad", "hessian"])
 
     @parametrize("name", ["backward", "dual", "jvp", "vmap_of_grad"])

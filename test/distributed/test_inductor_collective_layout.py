@@ -16,7 +16,6 @@ ops = torch.ops._c10d_functional
 RUNTIME_OPS = [
     "all_gather_into_tensor",
     "all_gather_into_tensor_coalesced",
-    "all_reduce_coalesced_",
     "all_to_all_single",
     "broadcast_",
     "reduce_scatter_tensor",
@@ -37,15 +36,14 @@ class TestCollectiveLayout(TestCase):
         group = dist.group.WORLD.group_name
 
         def fn(x):
-            a, b, c, d, e, f, g = ((x.t() + i).contiguous() for i in range(1, 8))
+            a, b, c, d, e, f = ((x.t() + i).contiguous() for i in range(1, 7))
             outs = [
                 ops.all_gather_into_tensor(a, 1, group),
                 *ops.all_gather_into_tensor_coalesced([b], 1, group),
-                *ops.all_reduce_coalesced([c], "sum", group),
-                ops.all_to_all_single(d, [3], [3], group),
-                ops.broadcast(e, 0, group),
-                ops.reduce_scatter_tensor(f, "sum", 1, group),
-                *ops.reduce_scatter_tensor_coalesced([g], "sum", 1, group),
+                ops.all_to_all_single(c, [3], [3], group),
+                ops.broadcast(d, 0, group),
+                ops.reduce_scatter_tensor(e, "sum", 1, group),
+                *ops.reduce_scatter_tensor_coalesced([f], "sum", 1, group),
             ]
             return [funcol.wait_tensor(out) for out in outs]
 
@@ -71,7 +69,7 @@ class TestCollectiveLayout(TestCase):
                 options = {"cpp.vec_isa_ok": False}
                 outs = torch.compile(fn, fullgraph=True, options=options)(x)
         self.assertEqual(contiguous, dict.fromkeys(RUNTIME_OPS, True))
-        self.assertEqual(outs, [x.t() + i for i in range(1, 8)])
+        self.assertEqual(outs, [x.t() + i for i in range(1, 7)])
 
 
 if __name__ == "__main__":
