@@ -79,8 +79,8 @@ def length(unit: Unit, kind: type[Length] = Length) -> Length:
     return kind(torch.tensor([0.25, 1.25]), unit)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
-    return torch.compile(function, backend="aot_eager", fullgraph=True)
+def compiled(function: Callable[..., Any], backend: Any = "aot_eager") -> Any:
+    return torch.compile(function, backend=backend, fullgraph=True)
 
 
 @opaque("compile and backward keep the caller's object")
@@ -100,17 +100,20 @@ def opaque_shared_later() -> Pair:
     return add(length(metre), length(metre)).number, [0.5, 2.5]
 
 
-@opaque("`is` on the objects in __torch_dispatch__")
+@opaque("`is` on the objects in `__torch_dispatch__`")
 def opaque_identity() -> Pair:
     metre = Unit(1)
     x, y = length(metre, LengthUsingIs), length(metre, LengthUsingIs)
     return compiled(lambda x, y: x * 3 + y)(x, y).number, [1, 5]
 
 
-@opaque("the object is freed with the compiled code")
+@opaque("the object is freed with a custom backend's code")
 def opaque_released() -> Pair:
+    def own_backend(graph: Any, inputs: Any) -> Any:
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
     x = length(Unit(1)).requires_grad_()
-    compiled(lambda x: x * x)(x).backward(length(x.unit))
+    compiled(lambda x: x * x, own_backend)(x).backward(length(x.unit))
     unit = weakref.ref(x.unit)
     del x
     torch.compiler.reset()

@@ -10,7 +10,7 @@ import torch
 
 from .registry import Pair, example, outcome
 
-override = functools.partial(example, "__torch_function__")
+override = functools.partial(example, "`__torch_function__`")
 TAKEN = "the override ran"
 
 
