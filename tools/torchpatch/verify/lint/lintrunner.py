@@ -99,10 +99,12 @@ class Scratch:
             f"--data-path={self.folder / 'runs'}", f"--take={','.join(linters)}",
             f"--paths-from={listing}",
         ]  # fmt: skip
-        result = process.run(command, cwd=self.tree, env=self._variables(), check=False)
-        lines = [line for line in result.stdout.splitlines() if line.startswith(b"{")]
-        if result.returncode and not lines:
-            raise process.failed(command[:1], result.stderr or result.stdout)
+        output = self.folder / "output"
+        files.remove(output)
+        status = process.logged(command, output, cwd=self.tree, env=self._variables())
+        lines = [line for line in output.read_bytes().splitlines() if line.startswith(b"{")]
+        if status and not lines:
+            raise process.failed(command[:1], output.read_bytes())
         return [finding for line in lines for finding in self._findings(json.loads(line))]
 
     def _variables(self) -> dict[str, str]:
