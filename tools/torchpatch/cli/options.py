@@ -16,8 +16,8 @@ Parser = argparse.ArgumentParser | argparse._ArgumentGroup
 
 def variable(parser: Parser, name: str, help: str, **more: Any) -> None:
     """Add `--name`, which defaults to the variable NAME."""
-    default = os.environ.get(name) or more.pop("default", None)
-    parser.add_argument(_flag(name), **more | {"default": default}, metavar=name, help=help)
+    more["default"] = os.environ.get(name) or more.get("default")
+    parser.add_argument(_flag(name), metavar=name, help=help, **more)
 
 
 def switch(parser: Parser, name: str, help: str) -> None:

@@ -11,7 +11,7 @@ from torchpatch.settings import Settings
 from torchpatch.verify.acceptance import accept_patched_wheel
 from torchpatch.verify.batch import Results
 from torchpatch.verify.journal import Outcome
-from torchpatch.verify.selftest import run_tool_tests
+from torchpatch.verify.selftest import COMPILER_TESTS, run_tool_tests
 
 DETAILED = 10
 """Failures that are shown with their traceback. The rest get a line each."""
@@ -19,15 +19,17 @@ _NOT_RUN = (Outcome.SKIPPED, Outcome.XFAILED)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(parser, "ONLY", "tool or patches: run that half alone")
+    options.variable(parser, "ONLY", "tool or patches: that half alone; compiler: the tests of `build`")
     options.variable(
         parser, "WHEEL", "an official wheel for this machine to patch and test", type=options.path
     )
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    if arguments.only == "compiler":
+        return show(run_tool_tests(settings, COMPILER_TESTS))
     if arguments.only not in (None, "tool", "patches"):
-        raise Failure(f"ONLY={arguments.only} is neither tool nor patches")
+        raise Failure(f"ONLY={arguments.only} is neither tool nor patches nor compiler")
     series = None if arguments.only == "tool" else load_series(settings)
     results = {} if arguments.only == "patches" else run_tool_tests(settings)
     try:

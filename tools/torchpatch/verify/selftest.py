@@ -11,23 +11,27 @@ from torchpatch.verify.batch import Results, workers
 from torchpatch.verify.journal import Outcome, Result
 
 TESTS = "tools/test"
+COMPILER_TESTS = "tools/test_compiler"
+# `make test LINE=...` exports its variables, which the commands under test would read.
+_MAKE_VARIABLES = "LINE PROFILE PYTORCH_SRC EXTRA SKIP BASE JOBS PYTHON OFFLINE WHEEL PATCH ONLY"
 
 
 def environment(settings: Settings) -> Path:
     return environments.named(settings, "development", *environments.requirements("tool"))
 
 
-def run_tool_tests(settings: Settings) -> Results:
-    if not (settings.root / TESTS).is_dir():
-        return {TESTS: Result(Outcome.SKIPPED, detail="only a clone has the tool's tests")}
+def run_tool_tests(settings: Settings, tests: str = TESTS) -> Results:
+    if not (settings.root / tests).is_dir():
+        return {tests: Result(Outcome.SKIPPED, detail="only a clone has the tool's tests")}
     python = environment(settings)
     log.info("Testing the tool")
     with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
         report, printed = Path(folder, "report.xml"), Path(folder, "printed")
         options = ["--quiet", "--tb=short", f"--numprocesses={workers(settings)}"]
-        command: process.Command = [python, "-m", "pytest", *options, f"--junitxml={report}", TESTS]
+        command: process.Command = [python, "-m", "pytest", *options, f"--junitxml={report}", tests]
         env = environments.activated(python)
-        env.pop("PYTHONDONTWRITEBYTECODE", None)
+        for name in ("PYTHONDONTWRITEBYTECODE", *_MAKE_VARIABLES.split()):
+            env.pop(name, None)
         status = process.logged(command, printed, cwd=settings.root, env=env)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         results = {_name(case): _result(case) for case in cases}
@@ -35,13 +39,14 @@ def run_tool_tests(settings: Settings) -> Results:
             raise Failure(
                 "pytest could not run the tool's tests", process.tail(printed.read_bytes())
             )
-        log.info(f"  {TESTS}: {process.tail(printed.read_bytes(), 1)}")
+        log.info(f"  {tests}: {process.tail(printed.read_bytes(), 1)}")
     return results
 
 
 def _name(case: ElementTree.Element) -> str:
-    module, *classes = case.get("classname", "").removeprefix("tools.test.").split(".")
-    return "::".join([f"{TESTS}/{module}.py", *classes, case.get("name", "")])
+    # A file that cannot be collected has no class name, and its own in place of a test's.
+    steps = (case.get("classname") or case.get("name", "")).split(".")
+    return "::".join(["/".join(steps[:3]) + ".py", *steps[3:], case.get("name", "")])
 
 
 def _result(case: ElementTree.Element) -> Result:
