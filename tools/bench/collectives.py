@@ -2,7 +2,9 @@
 
     python tools/bench/collectives.py --stock STOCK_PYTHON --patched PATCHED_PYTHON
 
-Each interpreter runs two Gloo ranks on loopback, and the two pairs take turns.
+Each interpreter runs two Gloo ranks on loopback, and the two pairs take turns. A round
+is the least CPU time that the calling thread spent on any of its calls. That leaves out Gloo's
+threads and the wait for the peer, which are noisy and would only dilute the ratio.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -54,10 +57,8 @@ def serve(rank: int, store: str) -> None:
     for line in sys.stdin:
         name = line.strip()
         if name in TIMED:
-            start = time.process_time()
-            for _ in range(CALLS):
-                workloads[name]()
-            print((time.process_time() - start) / CALLS, flush=True)
+            times = timeit.repeat(workloads[name], timer=time.thread_time, number=1, repeat=CALLS)
+            print(min(times), flush=True)
         else:
             before = group._get_sequence_number_for_group()
             workloads[name]()
