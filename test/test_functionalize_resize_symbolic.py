@@ -46,6 +46,11 @@ class TestFunctionalizeResizeSymbolic(TestCase):
             expected = program(numbers(*shape))
             self.assertEqual(graph(numbers(*shape)), expected, exact_stride=True)
 
+    def test_view_that_is_removed(self):
+        f = functionalize(row, remove="mutations_and_views")
+        graph = make_fx(f, tracing_mode="symbolic")(numbers(4, 6))
+        self.assertEqual(graph(numbers(7, 9)), row(numbers(7, 9)))
+
 
 instantiate_parametrized_tests(TestFunctionalizeResizeSymbolic)
 
