@@ -17,8 +17,9 @@ class TestAsyncTensorCopies(TestCase):
         super().setUp()
         # Stand in for a collective whose data arrives only when it is waited for.
         self.arriving = {}
-        library = torch.library.Library("_c10d_functional", "IMPL")
-        self.addCleanup(library._destroy)
+        scope = torch.library._scoped_library("_c10d_functional", "IMPL")
+        library = scope.__enter__()
+        self.addCleanup(scope.__exit__, None, None, None)
         library.impl("wait_tensor", self.deliver, "CPU")
 
     def deliver(self, tensor):

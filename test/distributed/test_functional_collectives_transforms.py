@@ -495,18 +495,15 @@ class TestTransformsCUDA(TransformTestCase):
             outputs = op([t.cpu() for t in input], *args)
             return [funcol.wait_tensor(t).cuda() for t in outputs]
 
-        library = torch.library.Library("_c10d_functional", "IMPL")
-        for name in (
-            "all_gather_into_tensor",
-            "all_gather_into_tensor_coalesced",
-            "all_reduce_coalesced",
-        ):
-            op = getattr(torch.ops._c10d_functional, name)
-            library.impl(name, functools.partial(staged, op), "CUDA")
-        try:
+        with torch.library._scoped_library("_c10d_functional", "IMPL") as library:
+            for name in (
+                "all_gather_into_tensor",
+                "all_gather_into_tensor_coalesced",
+                "all_reduce_coalesced",
+            ):
+                op = getattr(torch.ops._c10d_functional, name)
+                library.impl(name, functools.partial(staged, op), "CUDA")
             yield
-        finally:
-            library._destroy()
 
     def nccl_group(self):
         """NCCL allows only one rank on a device, so each gets a group of its own."""

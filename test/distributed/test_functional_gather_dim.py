@@ -122,7 +122,12 @@ class TestMaybeViewChunkCat(TestCase):
 
     def test_strided_input(self):
         wide = sample(6)
-        for joined in (wide[:, 1:], wide[:, ::2], wide[:, :3].t(), wide[0].expand(3, 6)):
+        for joined in (
+            wide[:, 1:],
+            wide[:, ::2],
+            wide[:, :3].t(),
+            wide[0].expand(3, 6),
+        ):
             out = torch._utils._maybe_view_chunk_cat(joined, WORLD_SIZE, 1)
             self.assertEqual(out, torch.cat(joined.split(1), 1))
 

@@ -24,8 +24,9 @@ class TestAllGatherDim(TestCase):
         dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
         self.addCleanup(dist.destroy_process_group)
         # A fake group moves no data, so stand in for a peer that holds -x.
-        library = torch.library.Library("_c10d_functional", "IMPL")
-        self.addCleanup(library._destroy)
+        scope = torch.library._scoped_library("_c10d_functional", "IMPL")
+        library = scope.__enter__()
+        self.addCleanup(scope.__exit__, None, None, None)
         library.impl("all_gather_into_tensor", lambda x, *_: torch.cat([x, -x]), "CPU")
 
     def check_gather(self, shape, dim, copies):

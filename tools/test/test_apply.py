@@ -73,7 +73,8 @@ def test_commit_ids_do_not_depend_on_the_users_git(two, tmp_path):
         tmp_path,
         {
             "hooks/reference-transaction": "#!/bin/sh\nexit 1\n",
-            "home/.gitconfig": "[core]\nautocrlf=true\n[apply]\nwhitespace=error\n[user]\nuseConfigOnly=true\n",
+            "home/.gitconfig": "[core]\nautocrlf=true\n"
+            "[apply]\nwhitespace=error\n[user]\nuseConfigOnly=true\n",
         },
     )
     (tmp_path / "hooks/reference-transaction").chmod(0o755)
@@ -239,7 +240,10 @@ from torchpatch.tree import apply
 move = apply.move
 apply.move = lambda *a, **k: (sys.addaudithook(hook), move(*a, **k))[1]
 """
-STEP = "event in ('os.rename', 'os.link', 'os.remove') or event == 'subprocess.Popen' and 'update' in str(arguments[1])"
+STEP = (
+    "event in ('os.rename', 'os.link', 'os.remove')"
+    " or event == 'subprocess.Popen' and 'update' in str(arguments[1])"
+)
 
 
 def test_kill_at_any_moment_is_finished_by_the_next_run(two, tmp_path):
@@ -265,7 +269,8 @@ def test_full_disk_changes_nothing(two):
     before = mtimes(two.upstream)
     prelude = FAULT.format(
         count=3,
-        condition="event == 'open' and 'staging' in str(arguments[0]) and arguments[2] & os.O_CREAT",
+        condition="event == 'open' and 'staging' in str(arguments[0])"
+        " and arguments[2] & os.O_CREAT",
         action="raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))",
     )
     child = two.start("apply", two.upstream, prelude=prelude)
@@ -294,7 +299,10 @@ def test_script_works_from_any_folder(two, tmp_path):
 
 def test_checkout_in_format_1_opens(two):
     two.run("apply")
-    state = f'{{"format": 1, "base": "{two.pin}", "head": "{head(two.tree)}", "links": [], "moving_from": null}}'
+    state = (
+        f'{{"format": 1, "base": "{two.pin}", "head": "{head(two.tree)}",'
+        ' "links": [], "moving_from": null}'
+    )
     write(two.tree, {".git/torchpatch/state.json": state})
     two.run("apply", SKIP="b.patch")
     assert not (two.tree / "torch/new.py").exists()

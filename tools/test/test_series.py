@@ -110,7 +110,10 @@ def new_file(path):
     return f"--- /dev/null\n+++ {path}\n@@ -0,0 +1 @@\n+x\n"
 
 
-LINK = "diff --git a/out b/out\nnew file mode 120000\n--- /dev/null\n+++ b/out\n@@ -0,0 +1 @@\n+..\n\\ No newline at end of file\n"
+LINK = (
+    "diff --git a/out b/out\nnew file mode 120000\n--- /dev/null\n+++ b/out\n"
+    "@@ -0,0 +1 @@\n+..\n\\ No newline at end of file\n"
+)
 
 
 @pytest.mark.parametrize(

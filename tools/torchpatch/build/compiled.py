@@ -54,7 +54,8 @@ def check_buildable(settings: Settings, series: Series, origin: Origin) -> None:
         profile.refuse_gpu_from_archive()
     if re.search(r"[\s;:\"'$#]", str(settings.cache)):
         raise Failure(
-            f"PyTorch cannot be built under {settings.cache}: its build splits paths at spaces and punctuation",
+            f"PyTorch cannot be built under {settings.cache}",
+            "Its build splits paths at spaces and punctuation.",
             "Set TORCHPATCH_CACHE to a plainer path. The checkout may be anywhere.",
         )
 

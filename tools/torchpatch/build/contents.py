@@ -32,7 +32,9 @@ def list_contents(site: Site, env: Mapping[str, str]) -> WheelContents:
     mirrored = files.read_json(site.folder / "mirror.json")
     built = files.read_json(site.folder / "built.json")
     names = (
-        f"{name} {value}" if _DECISIVE.match(name) else name for name, value in mirrored.items()
+        f"{name} {value}" if _DECISIVE.match(name) else name
+        for name, value in mirrored.items()
+        if not name.startswith("test/")
     )
     key = files.digest(built["options"], built["layout"], script.read_bytes(), "\n".join(names))
     record = files.read_json(folder / "listed.json")

@@ -35,8 +35,8 @@ def refuse_gpu_from_archive() -> None:
     for name in _GPUS:
         if is_on(os.environ.get(name)):
             raise Failure(
-                f"{name} needs PyTorch's git source: the archive lacks the submodules of a GPU build",
-                "Set PYTORCH_SRC to a checkout or a mirror, or use the official binaries: make wheel",
+                f"{name} needs PyTorch's git source: the archive builds for CPU only",
+                "Set PYTORCH_SRC to a checkout or a mirror, or run: make wheel",
             )
 
 

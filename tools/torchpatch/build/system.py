@@ -96,6 +96,7 @@ def require_disk(site: Site) -> None:
     free = shutil.disk_usage(site.folder.parent).free
     if not site.build.exists() and free < DISK_FOR_COLD_BUILD:
         raise Failure(
-            f"a build needs {DISK_FOR_COLD_BUILD // GIB} GiB in {site.folder.parent}, which has {free / GIB:.1f} free",
+            f"a build needs {DISK_FOR_COLD_BUILD // GIB} GiB in {site.folder.parent},"
+            f" which has {free / GIB:.1f} free",
             "Free some space, or set TORCHPATCH_CACHE to a folder on another disk.",
         )

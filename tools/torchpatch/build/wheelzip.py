@@ -60,8 +60,7 @@ class WheelWriter:
         old = source.getinfo(name)
         digest = source.hashes.get(name)
         if digest is None:
-            with source.open(old) as member:
-                digest = record_hash(hashlib.file_digest(member, "sha256").digest())  # type: ignore[arg-type]
+            digest = record_hash(hashlib.sha256(source.read(old)).digest())
         info = self._start(new_name or name, bool(old.external_attr >> 16 & 0o100))
         info.compress_type, info.CRC = old.compress_type, old.CRC
         info.file_size, info.compress_size = old.file_size, old.compress_size

@@ -19,7 +19,9 @@ _NOT_RUN = (Outcome.SKIPPED, Outcome.XFAILED)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(parser, "ONLY", "tool or patches: that half alone; compiler: the tests of `build`")
+    options.variable(
+        parser, "ONLY", "tool or patches: that half alone; compiler: the tests of `build`"
+    )
     options.variable(
         parser, "WHEEL", "an official wheel for this machine to patch and test", type=options.path
     )

@@ -45,8 +45,9 @@ def read_order(path: Path) -> list[Listed]:
                 "Keep a patch in that folder, or in one beside it such as ../common.",
             )
         if not os.path.isfile(file):
+            fault = "is not a file" if os.path.exists(file) else "does not exist"
             raise Failure(
-                f"{where} lists {listed.name}, which {'is not a file' if os.path.exists(file) else 'does not exist'}",
+                f"{where} lists {listed.name}, which {fault}",
                 "Restore the file, or remove that line.",
             )
         if file in seen:

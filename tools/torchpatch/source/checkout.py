@@ -62,7 +62,8 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
             pinned = bases.import_base(path, settings, pin)
     if pinned is None:
         raise Failure(
-            f"wrong base: {path} does not have the pinned commit {pin.commit} (PyTorch {pin.version})",
+            f"wrong base: {path} does not have the pinned commit {pin.commit}"
+            f" (PyTorch {pin.version})",
             "The checkout was not changed.",
             f"To get it: git fetch origin {pin.commit} && git checkout {pin.commit[:12]}",
         )
@@ -79,7 +80,7 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
         )
     if not git.is_ancestor(path, pinned.commit, fork):
         raise Failure(
-            f"wrong base: BASE={settings.base} does not descend from the pinned commit {pin.commit}",
+            f"wrong base: BASE={settings.base} does not descend from the pin, {pin.commit}",
             "The checkout was not changed.",
         )
     return Checkout(path, Base(fork, pinned.origin), managed)

@@ -143,7 +143,8 @@ def _refusal(repo: Path, head: str, state: State | None, applied: Applied) -> Fa
         return Failure(
             f"{repo} was patched on {state.base[:12]}, which no other branch holds",
             UNCHANGED,
-            f"To stay on it, set BASE={state.base[:12]}. To leave it: git branch my-fork {state.base[:12]}",
+            f"To stay on it, set BASE={state.base[:12]}.",
+            f"To leave it: git branch my-fork {state.base[:12]}",
         )
     if state and git.is_ancestor(repo, state.base, head):
         return Failure(
