@@ -5,6 +5,7 @@ import codecs
 import pytest
 
 from support import Project, commit, git, git_bytes, numbered, write
+from torchpatch.build.wheelchain import split_series
 from torchpatch.series import order, patch
 from torchpatch.series.load import lines, load_series
 from torchpatch.settings import PACKAGE, Settings
@@ -193,7 +194,8 @@ def test_unknown_line_lists_the_lines(project):
 def test_our_lines_load(line):
     root = PACKAGE.parents[1]
     series = load_series(Settings(root, root, line))
-    assert series.pin.version == line and series.patches
+    assert series.pin.version == line
+    assert split_series(series)[0], "`make wheel` must work with no SKIP"
 
 
 @pytest.mark.parametrize(

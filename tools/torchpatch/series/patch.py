@@ -82,7 +82,7 @@ class Patch:
 
     @property
     def python_only(self) -> bool:
-        return all(map(needs_no_compiler, self.paths))
+        return not self.trailers("Needs-Build") and all(map(needs_no_compiler, self.paths))
 
 
 def needs_no_compiler(path: str) -> bool:

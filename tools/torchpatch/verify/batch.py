@@ -74,7 +74,8 @@ def run_all(
 def _run_tests(
     python: Path, folder: Path, item: Item, kernels: Path, stop: threading.Event
 ) -> Results:
-    record = folder / f"{files.digest(item.file)}.jsonl"
+    record = folder / "results" / f"{files.digest(item.file)}.jsonl"
+    record.parent.mkdir(exist_ok=True)
     torch = site_packages(python)
     task = runner.Task(python, torch, folder, item.file, item.only, (), record, TEST_SECONDS)
     runner.run_file(task, kernels, stop)
