@@ -57,6 +57,12 @@ def test_plain_diffs(project, content, options):
     assert (project.tree / "README.md").read_bytes() == b"Patched\n"
 
 
+def test_mangled_first_line_keeps_the_subject(project):
+    path = project.add_patch("a.patch", {"a": "a\n"})
+    path.write_bytes(path.read_bytes().replace(b"From ", "\x1b[32mFrom\xa0".encode(), 1))
+    assert load_series(project.settings).patches[0].subject == "[test] a"
+
+
 def test_binary_rename_mode_and_link(project):
     (project.author / "torch/a.py").rename(project.author / "torch/with space é.py")
     (project.author / "torch/b.py").chmod(0o755)

@@ -36,6 +36,8 @@ class Change:
 
 def split(data: bytes, fallback_subject: str) -> list[Change]:
     data = data.lstrip(b"\r\n")
+    # Pasting can mangle a mailbox's first line, which says nothing that matters.
+    data = re.sub(rb"\A.*From\W+[0-9a-f]{40}\W.*\n(?=From: )", b"", data)
     if not data.endswith(b"\n"):
         data += b"\n"
     if not _MAIL_START.match(data):
