@@ -12,7 +12,7 @@ from torchpatch.series.patch import Patch
 _SHOWN_LINES = 12
 _ERROR = re.compile(r"(?m)^(\S.*?):\d+(?::\d+)?: (?:fatal )?error")
 _MENTIONED = re.compile(
-    r'(?m)^(?:In file included from |\s+from |\s+File ")?(\S[^:"]*?)(?::\d+|", line)'
+    r'(?m)^(?:In file included from |\s+from |\s+File ")?(\S[^:"\n]*?)(?::\d+|", line)'
 )
 _NOISE = ("FAILED: ", "ccache ", "cd ", ": && ", "ninja: build stopped")
 

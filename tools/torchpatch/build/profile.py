@@ -117,13 +117,15 @@ def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
         "CCACHE_BASEDIR": str(site.folder),
         "CCACHE_DEPEND": "1",
         "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(settings.cache / "ccache")),
-        # The one path that ccache leaves absolute is the precompiled header's source.
-        "CCACHE_IGNOREOPTIONS": f"{site.build}/*",
         "CCACHE_INODECACHE": "1",
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_PCH_EXTSUM": "1",
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale,pch_defines,time_macros",
     }
+    if settings.profile == "dev":
+        # Here these only name the precompiled header, by a path that ccache leaves absolute.
+        # Its checksum stands for it.
+        env["CCACHE_IGNOREOPTIONS"] = "-Xclang"
     if (remote := os.environ.get("REMOTE_CACHE")) and not settings.offline:
         env["CCACHE_REMOTE_STORAGE"] = remote
     if os.environ.get("DISTCC_HOSTS") and not settings.offline:
