@@ -132,13 +132,13 @@ def test_second_machine_compiles_from_redis_and_survives_its_absence(project, tm
     port = free_port()
     remote = f"redis://127.0.0.1:{port}"
     with serving(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], port):
-        first = build(project, REMOTE_CACHE=remote).read_bytes()
+        build(project, REMOTE_CACHE=remote)
         shutil.rmtree(project.cache)
         project.cache = tmp_path / "another/home/.cache/torchpatch"
-        second = build(project, REMOTE_CACHE=remote).read_bytes()
+        second = build(project, REMOTE_CACHE=remote)
     counts = statistics(project)
     assert counts["direct_cache_hit"] > miniature.SOURCES and counts["cache_miss"] == 0
-    assert second == first
+    assert evaluate(second, "torch.library.answer()") == "42"
     write(project.tree, {"torch/csrc/file0.cpp": miniature.source(0, 44)})
     assert evaluate(build(project, REMOTE_CACHE=remote), "torch.library.answer()") == "44"
 

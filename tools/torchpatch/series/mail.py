@@ -13,6 +13,7 @@ MAINTAINERS = git.Identity(
     "torchpatch maintainers", "maintainers@torchpatch.invalid", "946684800 +0000"
 )
 
+_SEPARATOR = b"From " + b"0" * 40 + b" Mon Sep 17 00:00:00 2001\n"
 _MAIL_START = re.compile(
     rb"From \S+ +\w{3} \w{3} |(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?(?:From|Subject):", re.IGNORECASE
 )
@@ -37,7 +38,7 @@ class Change:
 def split(data: bytes, fallback_subject: str) -> list[Change]:
     data = data.lstrip(b"\r\n")
     # Pasting can mangle a mailbox's first line, which says nothing that matters.
-    data = re.sub(rb"\A.*From\W+[0-9a-f]{40}\W.*\n(?=From: )", b"", data)
+    data = re.sub(rb"\A.*From\W+[0-9a-f]{40}\W.*\n(?=From: )", _SEPARATOR, data)
     if not data.endswith(b"\n"):
         data += b"\n"
     if not _MAIL_START.match(data):
