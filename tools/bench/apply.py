@@ -1,12 +1,13 @@
 """Applying 20 and 200 patches to the real tree, against git am, quilt and StGit.
 
 Each patch adds a line to two Python files chosen with a fixed seed. Each tool starts from
-the same clean checkout, and its best of three rounds counts.
+the same clean checkout, and its better of two rounds counts.
 """
 
 import random
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from measure import ROOT, TORCHPATCH, Cost, measure, table
@@ -38,9 +39,10 @@ def write_patches(tree: Path, folder: Path, count: int) -> list[str]:
 
 
 def from_clean(tree: Path, base: str, command: list[str | Path], folder: Path) -> Cost:
-    for left in (".pc", ".git/torchpatch", ".git/refs/stacks", ".git/refs/patches"):
+    for left in (".pc", ".git/torchpatch"):
         files.remove(tree / left)
-    git.run(tree, "reset", "--hard", base)
+    # StGit keeps its stack with the branch.
+    git.run(tree, "checkout", "--force", "-b", f"round-{time.time_ns()}", base)
     return measure(command, tree, ENV | {"QUILT_PATCHES": str(folder), "EXTRA": "", "SKIP": ""})
 
 
@@ -69,7 +71,7 @@ def main() -> None:
                 if not shutil.which("stg" if tool == "StGit" else command[0]):
                     rows.append([str(count), tool, "not installed", "", ""])
                     continue
-                rounds = (from_clean(tree, base, command, folder) for _ in range(3))
+                rounds = (from_clean(tree, base, command, folder) for _ in range(2))
                 cost = best[tool] = min(rounds, key=lambda one: one.seconds)
                 ratio = cost.seconds / best["git am"].seconds
                 rows.append(
