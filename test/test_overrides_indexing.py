@@ -125,6 +125,12 @@ class TestOverriderInIndex(TestCase):
             self.assertEqual(self.x[: RecorderInt(2)], self.x[:2])
             with self.assertRaisesRegex(TypeError, "slice indices"):
                 self.x[:R]
+            with self.assertRaisesRegex(TypeError, "not a valid index"):
+                self.x[0, R]
+            with self.assertRaisesRegex(TypeError, "not a valid index"):
+                self.x[:, [0, R]] = 1
+            with self.assertRaises(IndexError):
+                self.x[object()]
         self.assertEqual(calls, [])
 
     def test_tensor_subclass_as_a_bound(self):

@@ -64,8 +64,12 @@ class TestOverriderInOperatorCall(TestCase):
 
     def test_refused_when_disabled(self):
         with torch._C.DisableTorchFunctionSubclass():
-            with self.assertRaisesRegex(RuntimeError, "Expected a value of type"):
+            with self.assertRaisesRegex(TypeError, "Expected a value of type"):
                 aten.flip.default(X, [0, Echo()])
+            with self.assertRaisesRegex(TypeError, "failed to match any schema"):
+                aten.sum(X, dtype=Echo())
+            with self.assertRaisesRegex(RuntimeError, "Expected a value of type"):
+                aten.flip.default(X, [0, object()])
 
     def test_tensor_subclass(self):
         self.assertIs(type(aten.cat([X, X.as_subclass(Sub)])), Sub)
