@@ -96,6 +96,14 @@ class GlobalOpaqueTests(torch._dynamo.test_case.TestCase):
         ):
             self.compiled()(x)
 
+    def test_subclass_made_while_compiling(self):
+        def fn(t, other):
+            return ByGlobal(t, other.zone).neg()
+
+        compiled = torch.compile(fn, backend="aot_eager", fullgraph=True)
+        with self.assertRaisesRegex(Exception, "opaque Zone HOME by `is`"):
+            compiled(torch.ones(2), Harmless(torch.ones(2), HOME))
+
     def test_other_uses_of_is_are_traced(self):
         x = Harmless(torch.ones(2), HOME)
         self.assertEqual(self.compiled()(x).elem, x.neg().elem)
