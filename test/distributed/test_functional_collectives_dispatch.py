@@ -32,7 +32,8 @@ class TestDispatch(TestCase):
         dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
         self.addCleanup(dist.destroy_process_group)
         x = torch.ones(4, requires_grad=requires_grad)
-        with mock.patch.object(kernels, "needs_grad", wraps=kernels.needs_grad) as spy:
+        first_step = kernels._is_plain_constant
+        with mock.patch.object(kernels, "_is_plain_constant", wraps=first_step) as spy:
             out = COLLECTIVES[name](x, dist.group.WORLD).wait()
         self.assertEqual(spy.called, requires_grad)
         self.assertEqual(out.requires_grad, requires_grad)
