@@ -6,7 +6,6 @@ from torchpatch import log
 from torchpatch.build import compiled, runtime
 from torchpatch.build.site import site_for
 from torchpatch.cli import options
-from torchpatch.errors import Failure
 from torchpatch.series.load import Series, load_series
 from torchpatch.settings import Settings
 from torchpatch.source import base, checkout, debian, official, remote
@@ -22,9 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    parts = options.words(arguments.only) or PARTS
-    if unknown := [part for part in parts if part not in PARTS]:
-        raise Failure(f"ONLY={unknown[0]} is not one of {', '.join(PARTS)}")
+    parts = options.parts(arguments.only, PARTS) or PARTS
     series = load_series(settings)
     origin = base.choose_origin(settings, series.pin)
     if "source" in parts or "build" in parts:

@@ -8,7 +8,6 @@ from packaging.version import Version
 
 from torchpatch import log
 from torchpatch.cli import options
-from torchpatch.errors import Failure
 from torchpatch.series.load import Series, find_patch, lines, load_series
 from torchpatch.settings import Settings
 from torchpatch.verify.lint import code, records
@@ -28,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     names = options.words(arguments.patch)
-    parts = options.words(arguments.only) or (PARTS[1:] if names else PARTS)
-    if unknown := [part for part in parts if part not in PARTS]:
-        raise Failure(f"ONLY={unknown[0]} is not one of {', '.join(PARTS)}")
+    parts = options.parts(arguments.only, PARTS) or (PARTS[1:] if names else PARTS)
     series = load_series(settings)
     chosen = [find_patch(name, series.patches) for name in names] or series.patches
     total = 0

@@ -36,6 +36,13 @@ def words(value: str | None) -> tuple[str, ...]:
     return tuple(re.findall(r"[^,\s]+", value or ""))
 
 
+def parts(only: str | None, known: tuple[str, ...]) -> tuple[str, ...]:
+    """The parts that ONLY names, each of which must be `known`."""
+    if unknown := [part for part in words(only) if part not in known]:
+        raise Failure(f"ONLY={unknown[0]} is not one of {', '.join(known)}")
+    return words(only)
+
+
 def path(value: str) -> Path:
     return Path(value).expanduser().resolve()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from torchpatch.cli import options
 from torchpatch.errors import Failure
 from torchpatch.settings import Settings
-from torchpatch.verify.batch import workers
+from torchpatch.verify.pool import workers
 from torchpatch.verify.probe.host import Survey, headings, survey
 from torchpatch.verify.table import table
 

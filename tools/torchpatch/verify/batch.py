@@ -1,9 +1,6 @@
 """Runs test files and examples in an environment, each in its own process, several at once."""
 
-import concurrent.futures
 import contextlib
-import os
-import queue
 import subprocess
 import threading
 import time
@@ -14,7 +11,7 @@ from pathlib import Path
 from torchpatch import environments, files, log, process
 from torchpatch.build.runtime import site_packages
 from torchpatch.settings import Settings
-from torchpatch.verify import journal, runner
+from torchpatch.verify import journal, pool, runner
 from torchpatch.verify.journal import Outcome, Result
 
 TEST_SECONDS = 900
@@ -32,43 +29,24 @@ class Item:
     """Whether it is run as a program, and passes by its exit status."""
 
 
-def workers(settings: Settings) -> int:
-    return settings.jobs or min(len(os.sched_getaffinity(0)), 8)
-
-
 def run_all(
     settings: Settings, python: Path, folder: Path, items: Sequence[Item], kernels: Path
 ) -> Results:
     """Run each item's file, which is under `folder`. `kernels` keeps what Inductor compiles."""
-    stop = threading.Event()
-    caches: queue.LifoQueue[Path] = queue.LifoQueue()
-    for number in reversed(range(workers(settings))):
-        caches.put(kernels / str(number))
-
-    def work(item: Item) -> Results:
-        cache, started = caches.get(), time.monotonic()
-        try:
-            run = _run_script if item.script else _run_tests
-            results = run(python, folder, item, cache, stop)
-        finally:
-            caches.put(cache)
-        if not stop.is_set():
-            tally = journal.tally(result.outcome for result in results.values())
-            log.info(f"  {item.file}: {tally} ({log.duration(time.monotonic() - started)})")
-        return results
-
     missing = Result(Outcome.MISSING, detail="a `Test:` trailer names it, but it does not exist")
     results = {item.file: missing for item in items if not (folder / item.file).is_file()}
-    present = [item for item in items if item.file not in results]
-    # The largest go first, so that no worker is left with a long file at the end.
-    present.sort(key=lambda item: -(folder / item.file).stat().st_size)
-    with concurrent.futures.ThreadPoolExecutor(workers(settings)) as pool:
-        try:
-            for some in pool.map(work, present):
-                results |= some
-        finally:
-            stop.set()
-    return results
+    sizes = [(one, (folder / one.file).stat().st_size) for one in items if one.file not in results]
+
+    def work(item: Item, cache: Path, stop: threading.Event) -> None:
+        started = time.monotonic()
+        some = (_run_script if item.script else _run_tests)(python, folder, item, cache, stop)
+        results.update(some)
+        if not stop.is_set():
+            tally = journal.tally(result.outcome for result in some.values())
+            log.info(f"  {item.file}: {tally} ({log.duration(time.monotonic() - started)})")
+
+    pool.run_each(settings, sizes, kernels, work)
+    return dict(sorted(results.items()))
 
 
 def _run_tests(

@@ -1,9 +1,6 @@
 """Gives the results of test files on commits: from the cache, or by building and running."""
 
-import concurrent.futures
 import contextlib
-import os
-import queue
 import signal
 import threading
 import time
@@ -13,7 +10,7 @@ from pathlib import Path
 
 from torchpatch import files, log
 from torchpatch.errors import Failure
-from torchpatch.verify import journal, runner, torchbind
+from torchpatch.verify import journal, pool, runner, torchbind
 from torchpatch.verify.journal import Outcome, Result, Run
 from torchpatch.verify.subject import Build, Subject
 
@@ -48,14 +45,17 @@ class Lab:
         self.subject = subject
         self.limits = limits
         self.folder = folder
-        self.workers = subject.settings.jobs or min(len(os.sched_getaffinity(0)), 8)
         self.deadline = limits.run_seconds and time.monotonic() + limits.run_seconds
         self.out_of_time = False
         self.failure: Failure | None = None
         """What stopped the work. Results that were in by then are still given."""
-        self.files_run = 0
+        self._finished: list[Job] = []
         self._journals: dict[Job, Path] = {}
         (folder / "results").mkdir(parents=True, exist_ok=True)
+
+    @property
+    def files_run(self) -> int:
+        return len(self._finished)
 
     def result(self, job: Job) -> Run | None:
         """None if the job has not run to its end."""
@@ -122,34 +122,16 @@ class Lab:
                     python, torch, tests, job.file, job.only, job.left_out, self._journal(job),
                     self.limits.test_seconds,
                 )  # fmt: skip
-            # The largest go first, so that no worker is left with a long file at the end.
-            order = sorted(jobs, key=lambda job: -sizes[job])
-            self._run_tasks([(job, tasks[job]) for job in order], kernels)
 
-    def _run_tasks(self, tasks: Sequence[tuple[Job, runner.Task]], kernels: Path) -> None:
-        stop = threading.Event()
-        caches: queue.LifoQueue[Path] = queue.LifoQueue()
-        for number in reversed(range(self.workers)):
-            caches.put(kernels / str(number))
+            def work(job: Job, cache: Path, stop: threading.Event) -> None:
+                started = time.monotonic()
+                runner.run_file(tasks[job], cache, stop)
+                if (run := journal.read(tasks[job].journal)).complete:
+                    took = log.duration(time.monotonic() - started)
+                    log.info(f"  {job.file}, {job.label}: {run.tally} ({took})")
+                    self._finished.append(job)
 
-        def work(job: Job, task: runner.Task) -> None:
-            cache, started = caches.get(), time.monotonic()
-            try:
-                runner.run_file(task, cache, stop)
-            finally:
-                caches.put(cache)
-            if (run := journal.read(task.journal)).complete:
-                took = log.duration(time.monotonic() - started)
-                log.info(f"  {job.file}, {job.label}: {run.tally} ({took})")
-
-        with concurrent.futures.ThreadPoolExecutor(self.workers) as pool:
-            try:
-                futures = [pool.submit(work, *pair) for pair in tasks]
-                for future in concurrent.futures.as_completed(futures):
-                    future.result()
-                    self.files_run += 1
-            finally:
-                stop.set()
+            pool.run_each(self.subject.settings, sizes.items(), kernels, work)
 
 
 @contextlib.contextmanager

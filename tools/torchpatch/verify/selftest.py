@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 from torchpatch import environments, log, process
 from torchpatch.errors import Failure
 from torchpatch.settings import Settings
-from torchpatch.verify.batch import Results, workers
+from torchpatch.verify.batch import Results
 from torchpatch.verify.journal import Outcome, Result
+from torchpatch.verify.pool import workers
 
 TESTS = "tools/test"
 COMPILER_TESTS = "tools/test_compiler"
