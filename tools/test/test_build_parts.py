@@ -4,19 +4,22 @@ import csv
 import dataclasses
 import hashlib
 import os
+import re
 import zipfile
 
 import pytest
 
 from support import commit, git, make_repo, write
 from torchpatch import files, process
-from torchpatch.build import mirror, ninja, profile, system, wheelzip
+from torchpatch.build import batches, mirror, ninja, profile, system, wheelzip
 from torchpatch.build.compiled import check_buildable
 from torchpatch.build.manifest import MANIFEST, read_manifest
 from torchpatch.build.site import Site
 from torchpatch.errors import Failure
+from torchpatch.git import snapshot
 from torchpatch.series.load import load_series
 from torchpatch.source import debian
+from torchpatch.tree.apply import apply
 
 
 def test_wheel_writer_copies_members_and_records_every_one(tmp_path):
@@ -143,6 +146,27 @@ def test_jobs_follow_memory(project, monkeypatch):
     monkeypatch.setitem(system.MEMORY_PER_JOB, "dev", 1 << 50)
     assert system.choose_jobs(project.settings) == 1
     assert system.choose_jobs(dataclasses.replace(project.settings, jobs=7)) == 7
+
+
+def test_files_that_differ_from_the_pin_leave_their_batch(project):
+    listing = "# note\r\na.cpp\r\npatched.cpp\r\nb.cc\r\n\r\nc.cpp\nedited.cpp\n"
+    project.add_patch("one.patch", {"patched.cpp": "int one;\n"})
+    applied = apply(project.settings)
+    assert batches.cmake_script(applied, applied.head) == b""
+    write(project.line, {"archive/batches": listing})
+
+    def allowed(tree):
+        return re.findall(
+            rb"(?m)^torchpatch_allow_batch\((.*)\)", batches.cmake_script(applied, tree)
+        )
+
+    assert allowed(applied.head) == [b"a.cpp b.cc", b"c.cpp edited.cpp"]
+    assert allowed(applied.checkout.base.commit) == allowed(applied.head)
+    write(project.tree, {"edited.cpp": "int two;\n"})
+    assert allowed(snapshot(project.tree)) == [b"a.cpp b.cc"]
+    write(project.line, {"archive/batches": "a.cpp\nb.cpp)\n"})
+    with pytest.raises(Failure, match=r"batches:2: b.cpp\) is not the path"):
+        allowed(applied.head)
 
 
 def test_progress_has_an_estimate():

@@ -17,7 +17,7 @@ import pytest
 from support import LINE, Project, git, write
 from torchpatch.build import system
 from torchpatch.build.manifest import read_manifest
-from torchpatch.settings import default_cache
+from torchpatch.settings import PACKAGE, default_cache
 
 
 @pytest.fixture
@@ -105,6 +105,27 @@ def test_edit_loop(project):
     first.unlink()
     write(project.line, {"series": "answer.patch\n"})
     assert build(project).read_bytes() == original
+
+
+def test_batches_keep_the_order_and_the_flags_of_their_files(project):
+    def noting(number):
+        return f"extern int order;\nstatic int note{number} = order = order * 10 + {number} * ON;\n"
+
+    names = [f"parts/{number}.cpp" for number in range(1, 8)]
+    rules = f"""
+target_sources(torch_cpu PRIVATE parts/order.cpp {" ".join(names)})
+set_source_files_properties({" ".join(names)} PROPERTIES COMPILE_DEFINITIONS ON=1)
+set_source_files_properties(parts/7.cpp PROPERTIES COMPILE_DEFINITIONS ON=0)
+{(PACKAGE / "build/data/batches.cmake").read_text()}
+torchpatch_allow_batch({" ".join(names[:2] + names[3:])})
+"""
+    sources = {name: noting(number) for number, name in enumerate(names, 1)}
+    sources["parts/order.cpp"] = 'int order;\nextern "C" int noted() { return order; }\n'
+    project.add_patch("parts.patch", sources | {"CMakeLists.txt": miniature.CMAKE + rules})
+    assert evaluate(build(project), "torch.library.noted()") == "1234560"
+    compiled = sorted(name for name in objects(project) if name[0].isdigit())
+    assert [name[:2] for name in compiled] == ["1-", "3.", "4-", "7."]
+    assert str(project.tree / "parts/5.cpp") in (project.tree / "compile_commands.json").read_text()
 
 
 def test_compile_error_shows_the_message_and_the_patch_and_the_next_run_resumes(project):

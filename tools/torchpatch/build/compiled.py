@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from torchpatch import environments, files, git, log, process
-from torchpatch.build import diagnose, mirror, ninja, profile, recipe, system
+from torchpatch.build import batches, diagnose, mirror, ninja, profile, recipe, system
 from torchpatch.build.contents import list_contents
 from torchpatch.build.site import Site, site_for
 from torchpatch.errors import Failure
@@ -103,12 +103,15 @@ def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> Non
     if not site.source.exists():
         for record in site.folder.glob("*.json"):
             record.unlink()
+    chosen = profile.configuration(settings, series.pin, site)
+    script = profile.cmake_script(settings, site)
     if site.from_archive and series.pin.archive:
         recipe.unpack_third_party(settings, series.pin.archive, site)
         tree = recipe.adapt_tree(repo, tree, series)
+        # The batches hold only where the precompiled headers settle the order of includes.
+        if profile.is_on(chosen.get("USE_PRECOMPILED_HEADERS")):
+            script += batches.cmake_script(applied, tree)
     contents = mirror.tree_contents(repo, tree)
-    chosen = profile.configuration(settings, series.pin, site)
-    script = profile.cmake_script(settings, site)
     env = profile.environment(settings, site, chosen)
     third_party = repr(series.pin.archive)
     native_names = (name for name in contents.entries if not needs_no_compiler(name))

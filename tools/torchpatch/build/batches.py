@@ -1,0 +1,52 @@
+"""Which neighbouring sources are compiled as one file."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from torchpatch import git
+from torchpatch.errors import Failure
+from torchpatch.series.text import read_text
+from torchpatch.settings import PACKAGE
+from torchpatch.tree.apply import Applied
+
+_NAME = re.compile(r"\w[\w./+-]*\.(cpp|cc)")
+_INCLUDED = re.compile(r'(?m)^#include "(.+)"$')
+
+
+def cmake_script(applied: Applied, tree: str) -> bytes:
+    """The batches for building `tree`; nothing if the line lists none.
+
+    The list was checked against the pinned files, so one that differs is compiled alone. The
+    whole series counts, so that stepping through its commits keeps the same batches.
+    """
+    series, checkout = applied.series, applied.checkout
+    listing = series.folder / "archive/batches"
+    if not listing.exists():
+        return b""
+    changed = {path for patch in (*series.patches, *series.skipped) for path in patch.paths}
+    changed.update(git.differences(checkout.path, checkout.base.commit, tree))
+    calls = (f"torchpatch_allow_batch({' '.join(one)})\n" for one in read(listing, changed))
+    return (PACKAGE / "build/data/batches.cmake").read_bytes() + "".join(calls).encode()
+
+
+def read(listing: Path, changed: Collection[str]) -> Iterator[list[str]]:
+    """The listing's paragraphs, without the `changed` files."""
+    batch: list[str] = []
+    for number, line in enumerate([*read_text(listing).splitlines(), ""], 1):
+        name = line.strip()
+        if not name:
+            if len(batch) > 1:
+                yield batch
+            batch = []
+        elif name.startswith("#") or name in changed:
+            continue
+        elif _NAME.fullmatch(name):
+            batch.append(name)
+        else:
+            raise Failure(f"{listing}:{number}: {name} is not the path of a C++ source")
+
+
+def members(source: Path, build: Path) -> list[str]:
+    """The files that `source` stands for, from the top of the tree; none if it is no batch."""
+    return _INCLUDED.findall(source.read_text()) if source.is_relative_to(build / "batches") else []

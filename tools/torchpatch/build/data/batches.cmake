@@ -1,0 +1,88 @@
+# Compiles neighbouring sources as one file, so that they share the work of their headers.
+#
+# CMake's own unity builds write absolute paths, which would keep ccache's results from other
+# machines, and move the batches ahead of the other files. Here a batch takes its members' place,
+# so static initialisers run in upstream's order.
+
+set(torchpatch_file_properties
+  COMPILE_DEFINITIONS COMPILE_FLAGS COMPILE_OPTIONS INCLUDE_DIRECTORIES SKIP_PRECOMPILE_HEADERS)
+
+# Declares that these files, given from the top of the source, can be compiled together.
+function(torchpatch_allow_batch)
+  foreach(member IN LISTS ARGN)
+    set_property(GLOBAL PROPERTY "torchpatch batch of ${member}" ${ARGV0})
+  endforeach()
+endfunction()
+
+# Sets `result` to the one source that stands for the other arguments.
+function(torchpatch_join result target first)
+  if(NOT ARGN)
+    set(${result} ${Torch_SOURCE_DIR}/${first} PARENT_SCOPE)
+    return()
+  endif()
+  set(text "")
+  foreach(member IN ITEMS ${first} ${ARGN})
+    string(APPEND text "#include \"${member}\"\n"
+      "#undef TORCH_ASSERT_NO_OPERATORS\n#undef TORCH_ASSERT_ONLY_METHOD_OPERATORS\n")
+  endforeach()
+  string(SHA1 hash "${text}")
+  string(SUBSTRING ${hash} 0 8 hash)
+  cmake_path(GET first STEM stem)
+  set(batch ${CMAKE_BINARY_DIR}/batches/${target}/${stem}-${hash}.cpp)
+  file(CONFIGURE OUTPUT ${batch} CONTENT "${text}")
+  foreach(property IN LISTS torchpatch_file_properties)
+    get_property(value SOURCE ${Torch_SOURCE_DIR}/${first}
+      TARGET_DIRECTORY ${target} PROPERTY ${property})
+    if(value)
+      set_property(SOURCE ${batch} TARGET_DIRECTORY ${target} PROPERTY ${property} "${value}")
+    endif()
+  endforeach()
+  set_property(SOURCE ${batch} TARGET_DIRECTORY ${target}
+    APPEND PROPERTY COMPILE_OPTIONS -iquote${Torch_SOURCE_DIR})
+  set(${result} ${batch} PARENT_SCOPE)
+endfunction()
+
+function(torchpatch_batch_target target)
+  get_target_property(folder ${target} SOURCE_DIR)
+  get_target_property(sources ${target} SOURCES)
+  list(REMOVE_DUPLICATES sources)
+  set(kept "")
+  set(run "")
+  set(seen "")
+  foreach(source IN LISTS sources ITEMS "<end>")
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder} NORMALIZE OUTPUT_VARIABLE path)
+    cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${Torch_SOURCE_DIR} OUTPUT_VARIABLE member)
+    get_property(kind GLOBAL PROPERTY "torchpatch batch of ${member}")
+    if(kind)
+      if(member IN_LIST seen)
+        continue()
+      endif()
+      list(APPEND seen ${member})
+      foreach(property IN LISTS torchpatch_file_properties)
+        get_property(value SOURCE ${path} TARGET_DIRECTORY ${target} PROPERTY ${property})
+        string(APPEND kind "|${value}")
+      endforeach()
+    endif()
+    if(run AND NOT "${kind}" STREQUAL "${run_kind}" AND NOT source MATCHES "[.]h$")
+      torchpatch_join(joined ${target} ${run})
+      list(APPEND kept ${joined})
+      set(run "")
+    endif()
+    if(kind)
+      list(APPEND run ${member})
+      set(run_kind "${kind}")
+    elseif(NOT source STREQUAL "<end>")
+      list(APPEND kept ${source})
+    endif()
+  endforeach()
+  set_property(TARGET ${target} PROPERTY SOURCES ${kept})
+endfunction()
+
+function(torchpatch_batch_targets)
+  foreach(target c10 gloo libprotobuf libprotobuf-lite libprotoc onnx torch_cpu torch_python)
+    if(TARGET ${target})
+      torchpatch_batch_target(${target})
+    endif()
+  endforeach()
+endfunction()
+cmake_language(DEFER CALL torchpatch_batch_targets)
