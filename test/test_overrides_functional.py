@@ -68,7 +68,7 @@ class TestOverridersInPythonFunctions(TestCase):
         self.assertIs(result, "recorded")
         ((called, types, values),) = calls
         self.assertIs(called, func)
-        self.assertTrue(types == (Recorder,))
+        self.assertTrue(set(types) - {Tensor} == {Recorder})
         self.assertTrue(any(value is overrider for value in values))
         calls.clear()
 
@@ -100,6 +100,10 @@ class TestOverridersInPythonFunctions(TestCase):
     def test_list_items(self):
         for func, sizes in ((F.pad, (1, R)), (F.interpolate, [R, 4])):
             self.assertDispatched(func(X, sizes), func, sizes)
+
+    def test_types(self):
+        F.dropout(X, p=R)
+        self.assertTrue(calls[0][1] == (Recorder,))
 
     def test_order(self):
         self.assertIs(F.layer_norm(X, [Declining()], weight=R), "recorded")
