@@ -1,7 +1,7 @@
 """Applying 20 and 200 patches to the real tree, against git am, quilt and StGit.
 
 Each patch adds a line to two Python files chosen with a fixed seed. Each tool starts from
-the same clean checkout, and its better of two rounds counts.
+the same clean checkout, and its better of two rounds counts; StGit, the slowest, gets one.
 """
 
 import random
@@ -71,7 +71,8 @@ def main() -> None:
                 if not shutil.which("stg" if tool == "StGit" else command[0]):
                     rows.append([str(count), tool, "not installed", "", ""])
                     continue
-                rounds = (from_clean(tree, base, command, folder) for _ in range(2))
+                tries = range(1 if tool == "StGit" else 2)
+                rounds = (from_clean(tree, base, command, folder) for _ in tries)
                 cost = best[tool] = min(rounds, key=lambda one: one.seconds)
                 ratio = cost.seconds / best["git am"].seconds
                 rows.append(

@@ -19,8 +19,8 @@ from torchpatch.settings import Settings
 from torchpatch.tree.apply import Applied, apply
 
 EDITS = {
-    "one Python patch changed": ("torch/hub.py", "_EDIT = {}"),
-    "one .cpp changed": ("aten/src/ATen/native/Onehot.cpp", "int torchpatch_edit = {};"),
+    "a Python patch": ("torch/hub.py", "_EDIT = {}"),
+    "a patch to one `.cpp`": ("aten/src/ATen/native/Onehot.cpp", "int torchpatch_edit = {};"),
 }
 
 
@@ -63,10 +63,7 @@ def usual_way(
             )
         finally:
             (site.source / edited).write_bytes(original)
-            record = files.read_json(site.folder / "built.json")
-            files.write_json(
-                site.folder / "built.json", {key: record[key] for key in ("options", "layout")}
-            )
+            compiled.forget_compile(site)
 
 
 def main() -> None:
@@ -84,10 +81,14 @@ def main() -> None:
         git.run(ROOT, "clone", "--shared", applied.checkout.path, clone)
         try:
             for work, edit in EDITS.items():
-                write_edit(applied, extra, *edit)
-                ours = measure([*build, "--extra", extra], ROOT).seconds
+                ours = []
+                for _ in range(2):
+                    write_edit(applied, extra, *edit)
+                    ours.append(measure([*build, "--extra", extra], ROOT).seconds)
                 theirs = usual_way(settings, applied, site, clone, *edit)
-                rows.append([work, f"{ours:.1f} s", f"{theirs:.0f} s", f"{theirs / ours:.1f}×"])
+                for which, seconds in zip(("added", "changed"), ours, strict=True):
+                    figures = f"{seconds:.1f} s", f"{theirs:.0f} s", f"{theirs / seconds:.1f}×"
+                    rows.append([f"{work} {which}", *figures])
                 measure(build, ROOT)
         finally:
             for left in (

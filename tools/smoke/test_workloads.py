@@ -19,6 +19,10 @@ def small_model():
     return nn.Sequential(nn.Linear(4, 16), nn.Tanh(), nn.Linear(16, 1))
 
 
+def test_build_options_are_recorded():
+    assert "BLAS_INFO=" in torch.__config__.show()
+
+
 def test_training_fits_a_function():
     model = small_model()
     x = torch.randn(64, 4)

@@ -88,6 +88,13 @@ def runtime_python(settings: Settings, series: Series) -> Path:
     )
 
 
+def forget_compile(site: Site) -> None:
+    """Have the next build run ninja, after a change to the mirror that the tool did not make."""
+    record = site.folder / "built.json"
+    done = files.read_json(record)
+    files.write_json(record, {step: done[step] for step in ("options", "layout") if step in done})
+
+
 def _native_key(entries: Mapping[str, git.Entry]) -> str:
     lines = (
         f"{name} {entry.oid}" for name, entry in entries.items() if not needs_no_compiler(name)

@@ -128,6 +128,7 @@ def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
         env["CCACHE_IGNOREOPTIONS"] = "-Xclang"
     if (remote := os.environ.get("REMOTE_CACHE")) and not settings.offline:
         env["CCACHE_REMOTE_STORAGE"] = remote
+        env["CCACHE_RESHARE"] = "1"  # Share what was compiled before the setting was made, too.
     if os.environ.get("DISTCC_HOSTS") and not settings.offline:
         env["CCACHE_PREFIX"] = "distcc"
     return env

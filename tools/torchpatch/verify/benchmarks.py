@@ -21,6 +21,7 @@ BENCHMARKS = {
     "repack": (),
     "loop": (),
     "cold": (),
+    "shared_cache": (),
     "collectives": ("stock", "wheel"),
     "opaque": ("stock", "wheel"),
     "torch_function": ("stock", "tree"),

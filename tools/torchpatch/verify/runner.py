@@ -107,6 +107,7 @@ def _variables(task: Task, scratch: Path, kernels: Path) -> dict[str, str]:
     env.setdefault("PYTHONPYCACHEPREFIX", str(task.journal.parents[1] / "bytecode"))
     return env | {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_PLUGINS": "torchpatch_collector",
         "PYTHONHASHSEED": "0",
         "PYTHONPATH": os.pathsep.join([str(task.torch), str(PLUGIN.parent)]),
         "TORCHINDUCTOR_CACHE_DIR": str(kernels),
