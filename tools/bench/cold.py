@@ -2,7 +2,8 @@
 
 A sample stands for the whole: files evenly spaced through the sorted sources of libtorch_cpu and
 libtorch_python. Upstream's way is g++ at its Release flags with no precompiled header, and each
-CPU kernel once for each of three instruction sets. Ours is charged its share of precompiling.
+CPU kernel once for each of three instruction sets. Ours is charged its share of its batch
+and of precompiling.
 """
 
 import argparse
@@ -11,11 +12,13 @@ import re
 import shlex
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from measure import ROOT, TORCHPATCH, measure, table
 
 from torchpatch import files
-from torchpatch.build import compiled
+from torchpatch.build import batches, compiled
+from torchpatch.build.site import Site
 from torchpatch.settings import Settings
 from torchpatch.tree.apply import apply
 
@@ -24,6 +27,21 @@ INSTRUCTION_SETS = {
     "AVX2": "-mavx2 -mfma -mf16c",
     "AVX512": "-mavx512f -mavx512bw -mavx512vl -mavx512dq -mfma",
 }
+
+
+class Source(NamedTuple):
+    path: str
+    alone: str
+    """The command that would compile just this file."""
+    ours: str
+    sharing: int
+    """How many files `ours` compiles."""
+
+
+def apart(entry: dict[str, str], site: Site) -> list[Source]:
+    command, file = entry["command"], entry["file"]
+    paths = [str(site.source / name) for name in batches.members(Path(file), site.build)] or [file]
+    return [Source(path, command.replace(file, path), command, len(paths)) for path in paths]
 
 
 def upstream_commands(command: str) -> list[str]:
@@ -48,30 +66,32 @@ def cpu_seconds(command: str, build: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=24)
+    parser.add_argument("--files", type=int, default=16)
     count = parser.parse_args().files
     settings = Settings(ROOT, ROOT)
     measure([TORCHPATCH, "build"], ROOT)
     site = compiled.site_of(settings, apply(settings))
     with files.locked(site.lock, "the build"):
-        entries = json.loads((site.build / "compile_commands.json").read_text())
-        commands = {
-            entry["output"]: entry["command"]
-            for entry in entries
+        entries = [
+            entry
+            for entry in json.loads((site.build / "compile_commands.json").read_text())
             if re.search(r"torch_(cpu|python)\.dir/.*(\.cpp\.o|\.pch)$", entry["output"])
-        }
-        headers = [commands.pop(name) for name in list(commands) if name.endswith(".pch")]
-        names = sorted(commands)
-        sample = [commands[names[(2 * n + 1) * len(names) // (2 * count)]] for n in range(count)]
-        ours = sum(cpu_seconds(command, site.build) for command in sample)
-        ours += sum(cpu_seconds(command, site.build) for command in headers) * count / len(names)
+        ]
+        headers = [entry["command"] for entry in entries if entry["output"].endswith(".pch")]
+        objects = [entry for entry in entries if entry["command"] not in headers]
+        sources = sorted(one for entry in objects for one in apart(entry, site))
+        sample = [sources[(2 * n + 1) * len(sources) // (2 * count)] for n in range(count)]
+        ours = sum(cpu_seconds(one.ours, site.build) / one.sharing for one in sample)
+        ours += sum(cpu_seconds(command, site.build) for command in headers) * count / len(sources)
         theirs = sum(
-            cpu_seconds(one, site.build) for command in sample for one in upstream_commands(command)
+            cpu_seconds(command, site.build)
+            for one in sample
+            for command in upstream_commands(one.alone)
         )
     table(
         ["files", "PROFILE=dev", "upstream's defaults", "less by"],
         [
-            f"{count} of {len(names)}",
+            f"{count} of {len(sources)}",
             f"{ours:.0f} CPU-s",
             f"{theirs:.0f} CPU-s",
             f"{theirs / ours:.1f}×",

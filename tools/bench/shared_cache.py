@@ -61,7 +61,7 @@ def main() -> None:
     total = hits + counts["cache_miss"]
     table(
         ["work", "seconds", "compiles", "from the shared cache"],
-        ["a second machine's first build", f"{cost.seconds:.0f}", str(total), f"{hits / total:.1%}"],
+        ["a second machine", f"{cost.seconds:.0f}", str(total), f"{hits / total:.1%}"],
     )
 
 
