@@ -66,7 +66,7 @@ def cpu_seconds(command: str, build: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=16)
+    parser.add_argument("--files", type=int, default=12)
     count = parser.parse_args().files
     settings = Settings(ROOT, ROOT)
     measure([TORCHPATCH, "build"], ROOT)
