@@ -20,7 +20,7 @@ from torchpatch.tree.apply import Applied, apply
 
 EDITS = {
     "a Python patch": ("torch/hub.py", "_EDIT = {}"),
-    "a patch to one `.cpp`": ("aten/src/ATen/native/Onehot.cpp", "int torchpatch_edit = {};"),
+    "a patch to one `.cpp`": ("aten/src/ATen/native/Onehot.cpp", "int torchpatch_edit_{};"),
 }
 
 
