@@ -51,6 +51,7 @@ def upstream_commands(command: str) -> list[str]:
     plain = "g++ " + flags.replace("-fopenmp=libomp", "-fopenmp")
     if "CPU_CAPABILITY=DEFAULT" not in plain:
         return [f"{plain} -O2"]
+    plain += " -DHAVE_AVX2_CPU_DEFINITION -DHAVE_AVX512_CPU_DEFINITION"
     return [
         re.sub("(?<=CPU_CAPABILITY.)DEFAULT", name, plain) + f" -O3 {options}"
         for name, options in INSTRUCTION_SETS.items()
@@ -66,7 +67,7 @@ def cpu_seconds(command: str, build: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=12)
+    parser.add_argument("--files", type=int, default=8)
     count = parser.parse_args().files
     settings = Settings(ROOT, ROOT)
     measure([TORCHPATCH, "build"], ROOT)
