@@ -39,9 +39,8 @@ class Source(NamedTuple):
 
 
 def apart(entry: dict[str, str], site: Site) -> list[Source]:
-    command, file = entry["command"], entry["file"]
-    paths = [str(site.source / name) for name in batches.members(Path(file), site.build)] or [file]
-    return [Source(path, command.replace(file, path), command, len(paths)) for path in paths]
+    members = batches.apart(entry, site)
+    return [Source(one["file"], one["command"], entry["command"], len(members)) for one in members]
 
 
 def upstream_commands(command: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from torchpatch import git
+from torchpatch.build.site import Site
 from torchpatch.errors import Failure
 from torchpatch.series.text import read_text
 from torchpatch.settings import PACKAGE
@@ -47,6 +48,10 @@ def read(listing: Path, changed: Collection[str]) -> Iterator[list[str]]:
             raise Failure(f"{listing}:{number}: {name} is not the path of a C++ source")
 
 
-def members(source: Path, build: Path) -> list[str]:
-    """The files that `source` stands for, from the top of the tree; none if it is no batch."""
-    return _INCLUDED.findall(source.read_text()) if source.is_relative_to(build / "batches") else []
+def apart(entry: dict[str, str], site: Site) -> list[dict[str, str]]:
+    """An entry of compile_commands.json for each source that `entry` compiles."""
+    file = entry["file"]
+    if not Path(file).is_relative_to(site.build / "batches"):
+        return [entry]
+    paths = (str(site.source / name) for name in _INCLUDED.findall(Path(file).read_text()))
+    return [entry | {"file": one, "command": entry["command"].replace(file, one)} for one in paths]

@@ -21,21 +21,13 @@ def link_compile_commands(site: Site, checkout: Path) -> None:
         return
     if not adapted.exists() or adapted.stat().st_mtime_ns < original.stat().st_mtime_ns:
         listed = json.loads(original.read_bytes())
-        entries = [_adapt(one, site, checkout) for entry in listed for one in _apart(entry, site)]
+        single = (one for entry in listed for one in batches.apart(entry, site))
+        entries = [_adapt(one, site, checkout) for one in single]
         files.write_json(adapted, entries)
         adapted.touch()
     if link.resolve() != adapted:
         link.unlink(missing_ok=True)
         link.symlink_to(adapted)
-
-
-def _apart(entry: dict[str, str], site: Site) -> list[dict[str, str]]:
-    """An entry for each file of a batch."""
-    paths = [str(site.source / name) for name in batches.members(Path(entry["file"]), site.build)]
-    return [
-        entry | {"file": path, "command": entry["command"].replace(entry["file"], path)}
-        for path in paths or [entry["file"]]
-    ]
 
 
 def _adapt(entry: dict[str, str], site: Site, checkout: Path) -> dict[str, str]:
