@@ -163,6 +163,13 @@ def commits_between(repo: Path, base: str, head: str) -> list[str]:
     return text(repo, "rev-list", "--reverse", f"{base}..{head}", "--").split()
 
 
+def touched_between(repo: Path, base: str, head: str) -> list[str]:
+    """The paths that each of those commits changes."""
+    listed = "".join(f"{commit}\n" for commit in commits_between(repo, base, head))
+    command = ["diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--name-only"]
+    return fields(run(repo, *command, stdin=listed.encode()).stdout)
+
+
 def message_of(repo: Path, commit: str) -> bytes:
     return run(repo, "cat-file", "commit", commit).stdout.partition(b"\n\n")[2]
 

@@ -25,7 +25,8 @@ def cmake_script(applied: Applied, tree: str) -> bytes:
     listing = series.folder / "archive/batches"
     if not listing.exists():
         return b""
-    changed = {path for patch in (*series.patches, *series.skipped) for path in patch.paths}
+    changed = {path for patch in series.skipped for path in patch.paths}
+    changed.update(git.touched_between(checkout.path, checkout.base.commit, applied.head))
     changed.update(git.differences(checkout.path, checkout.base.commit, tree))
     calls = (f"torchpatch_allow_batch({' '.join(one)})\n" for one in read(listing, changed))
     return (PACKAGE / "build/data/batches.cmake").read_bytes() + "".join(calls).encode()
