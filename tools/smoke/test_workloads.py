@@ -49,11 +49,14 @@ def test_inductor_agrees_with_eager():
 
 
 def test_cpp_extension_builds_and_loads(tmp_path):
-    source = "at::Tensor twice_plus(at::Tensor x, double y) { return x * 2 + y; }"
+    # const_data_ptr is a template whose symbol GCC and newer clangs spell differently.
+    source = """at::Tensor twice_plus(at::Tensor x, at::Tensor y) {
+        return x * 2 + *y.const_data_ptr<float>();
+    }"""
     extension = load_inline(
         "smoke", source, functions="twice_plus", extra_cflags=["-O0"], build_directory=str(tmp_path)
     )
-    assert extension.twice_plus(torch.arange(3.0), 0.5).tolist() == [0.5, 2.5, 4.5]
+    assert extension.twice_plus(torch.arange(3.0), torch.tensor(0.5)).tolist() == [0.5, 2.5, 4.5]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from torchpatch.series.load import Series, load_series
 from torchpatch.settings import Settings
 from torchpatch.source import base, checkout, debian, official, remote
 from torchpatch.upstream import ghstack
-from torchpatch.verify import selftest
+from torchpatch.verify import acceptance, selftest
 from torchpatch.verify.lint import lintrunner
 
 PARTS = ("source", "build", "wheel", "tools")
@@ -29,6 +29,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     if "build" in parts and origin != "wheel":
         compiled.prepare(settings, site_for(settings, series, from_archive=origin == "archive"))
         compiled.runtime_python(settings, series)
+        if origin == "archive" and settings.profile == "release":
+            acceptance.release_extras(settings)
     if "wheel" in parts and series.pin.wheels:
         runtime.fetch(settings, series)
     if "tools" in parts:

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from torchpatch import files, git, log
+from torchpatch import environments, files, git, log
 from torchpatch.build import mirror, runtime
 from torchpatch.build.repack import patched_wheel
 from torchpatch.build.wheel import build_wheel
@@ -73,9 +73,28 @@ def accept_built_wheel(settings: Settings) -> Results:
             if (checkout / name).is_file():
                 mirror.put(folder / name, git.FILE, (checkout / name).read_bytes())
         smoke = [Item(f"{_SMOKE}/{file.name}") for file in sorted(folder.glob(f"{_SMOKE}/test_*"))]
+        if settings.profile == "release" and applied.checkout.base.origin == "archive":
+            smoke += _release_tests(settings, wheel, folder)
         examples, passed_over = _examples(settings, series, series.patches, folder)
         items = [*(Item(name, only) for name, only in named.items()), *smoke, *examples]
         return passed_over | batch.run_all(settings, python, folder, items, environment / "kernels")
+
+
+def release_extras(settings: Settings) -> Path:
+    """A folder of the packages that a release is tried with, kept from the patches' tests."""
+    major, minor = environments.python_version(settings.python)
+    folder = settings.cache / "environments" / f"release-tests-py{major}{minor}"
+    packages = ["--no-deps", *environments.requirements("release-tests")]
+    return runtime.site_packages(environments.ensure(settings, folder, packages))
+
+
+def _release_tests(settings: Settings, wheel: Path, folder: Path) -> list[Item]:
+    found = sorted(folder.glob(f"{_SMOKE}/release/test_*"))
+    if found:
+        expected = folder / _SMOKE / "expected.json"
+        more = {"wheel": str(wheel), "extras": str(release_extras(settings))}
+        files.write_json(expected, files.read_json(expected) | more)
+    return [Item(str(file.relative_to(folder))) for file in found]
 
 
 def named_tests(patches: Sequence[Patch]) -> Mapping[str, tuple[str, ...]]:
