@@ -1,4 +1,4 @@
-"""Prints a line's `archive/batches`: which sources PROFILE=dev may compile as one file.
+"""Prints a line's `archive/batches`: which sources may be compiled as one file.
 
 Give it the mirror of a build that was configured without that file. It needs Universal Ctags.
 
@@ -6,7 +6,7 @@ Give it the mirror of a build that was configured without that file. It needs Un
 
 A batch is a run of sources that are neighbours in link order and share their flags. No member
 mentions a name that an earlier one keeps to itself, so each means what it means alone. The few
-batches that still do not compile are split by hand, with a blank line.
+batches that still do not compile, in either profile, need a blank line to split them.
 """
 
 import argparse

@@ -44,7 +44,7 @@ def apart(entry: dict[str, str], site: Site) -> list[Source]:
 
 
 def upstream_commands(command: str) -> list[str]:
-    clang_only = r"-Xclang \S+|-Qunused-arguments|-fcolor-diagnostics|-fstandalone-debug|-W\S+"
+    clang_only = r"-Xclang \S+|-Qunused-arguments|-f(?:clang|color|standalone)\S+|-W\S+"
     debug = r"-O0|-g0|-fno-omit-frame-pointer"
     flags = re.sub(rf" (?:{clang_only}|{debug})", "", command.partition(" ")[2])
     plain = "g++ " + flags.replace("-fopenmp=libomp", "-fopenmp")

@@ -116,6 +116,16 @@ def test_release_from_git_keeps_upstreams_defaults_and_the_users_variables(proje
     assert env["_GLIBCXX_USE_CXX11_ABI"] == "0"
 
 
+def test_release_from_the_archive_has_mkl_and_onednn_unless_told_otherwise(project, monkeypatch):
+    env = handed(project, "release", from_archive=True)
+    assert (env["BLAS"], env["USE_MKLDNN"], env["_GLIBCXX_USE_CXX11_ABI"]) == ("MKL", "1", "0")
+    assert "CMAKE_BUILD_TYPE" not in env
+    monkeypatch.setenv("BLAS", "OpenBLAS")
+    monkeypatch.setenv("USE_MKLDNN", "0")
+    env = handed(project, "release", from_archive=True)
+    assert (env["BLAS"], env["USE_MKLDNN"]) == ("OpenBLAS", "0")
+
+
 def test_dev_ignores_a_stray_toolchain(project, monkeypatch):
     for name in ("CXX", "CXXFLAGS", "CMAKE_BUILD_TYPE", "CMAKE_GENERATOR"):
         monkeypatch.setenv(name, "stray")

@@ -1,5 +1,7 @@
 """Where the source comes from: a local mirror, or an archive behind a mirror that is a folder."""
 
+import dataclasses
+import functools
 import hashlib
 import io
 import shutil
@@ -8,6 +10,8 @@ import tarfile
 import pytest
 
 from support import Project, commit, git, make_repo, write
+from torchpatch.build import recipe
+from torchpatch.build.site import Site
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Archive, Part
 from torchpatch.source import debian, unpack
@@ -43,6 +47,17 @@ def pin_archive(project, data):
 
 
 SOURCE = tarball({"p/torch/a.py": b"a\r\n", "p/.gitattributes": b"* text\n"})
+
+
+@needs_apt
+@pytest.mark.parametrize(("profile", "wanted"), [("dev", ["all"]), ("release", ["all", "some"])])
+def test_a_profile_unpacks_only_its_own_third_parties(project, mirror, tmp_path, profile, wanted):
+    write(mirror, {"pool/p.orig.tar.xz": SOURCE})
+    part = functools.partial(Part, "pool/p.orig.tar.xz", sha256(SOURCE))
+    archive = Archive("trixie", part(), (part(into="all"), part(into="some", profile="release")))
+    site = Site(tmp_path / "site", from_archive=True)
+    recipe.unpack_third_party(dataclasses.replace(project.settings, profile=profile), archive, site)
+    assert sorted(path.name for path in site.source.iterdir()) == wanted
 
 
 @needs_apt

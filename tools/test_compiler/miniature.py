@@ -24,7 +24,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH $ORIGIN)
 include_directories(include)
 file(GLOB sources torch/csrc/*.cpp)
-add_library(torch_cpu SHARED ${sources})
+# As upstream does: a kernel is included by its absolute path, and a header records the flags.
+set(kernel ${CMAKE_BINARY_DIR}/kernel.cpp.DEFAULT.cpp)
+file(CONFIGURE OUTPUT ${kernel} CONTENT "#include \\"${Torch_SOURCE_DIR}/kernel.cpp\\"")
+set_source_files_properties(${kernel} PROPERTIES COMPILE_FLAGS -DLANES=1)
+file(CONFIGURE OUTPUT generated/flags.h CONTENT "#define FLAGS \\"${CMAKE_CXX_FLAGS}\\"")
+include_directories(${CMAKE_BINARY_DIR})
+add_library(torch_cpu SHARED ${sources} ${kernel})
 target_link_libraries(torch_cpu PRIVATE ${OpenMP_libomp_LIBRARY})
 add_library(torch_python SHARED python.cpp)
 target_link_libraries(torch_python PRIVATE torch_cpu)
@@ -45,12 +51,14 @@ def source(number, value):
 
 
 def files():
-    headers = re.findall(r"\b[\w/]+\.h\b", (PACKAGE / "build/data/dev.cmake").read_text())
+    headers = re.findall(r"\b[\w/]+\.h\b", (PACKAGE / "build/data/headers.cmake").read_text())
     return {
         "setup.py": SETUP,
         "CMakeLists.txt": CMAKE,
         ".gitignore": "/compile_commands.json\n",
         "python.cpp": 'extern "C" int value0();\nextern "C" int answer() { return value0(); }\n',
+        "kernel.cpp": '#include <generated/flags.h>\nextern "C" int lanes() { return LANES; }\n',
+        "generated/flags.h": "#error The generated header of this name comes first.\n",
         "tools/__init__.py": "",
         "tools/build_pytorch_libs.py": "",
         "torch/__init__.py": INIT,

@@ -159,7 +159,7 @@ def test_second_machine_compiles_from_redis_and_survives_its_absence(project, tm
         second = build(project, REMOTE_CACHE=remote)
     counts = statistics(project)
     assert counts["direct_cache_hit"] > miniature.SOURCES and counts["cache_miss"] == 0
-    assert evaluate(second, "torch.library.answer()") == "42"
+    assert evaluate(second, "torch.library.answer(), torch.library.lanes()") == "42 1"
     write(project.tree, {"torch/csrc/file0.cpp": miniature.source(0, 44)})
     assert evaluate(build(project, REMOTE_CACHE=remote), "torch.library.answer()") == "44"
 

@@ -25,6 +25,7 @@ TORCH_DEPENDENCIES = (
     "sympy==1.13.1",
     "typing-extensions",
 )
+_CONFIGURED = ("options", "recipe", "layout")
 
 
 @contextlib.contextmanager
@@ -65,7 +66,10 @@ def prepare(settings: Settings, site: Site) -> None:
     system.ensure_packages(
         settings, system.needed_packages(settings, from_archive=site.from_archive)
     )
-    environments.ensure(settings, site.python.parents[1], environments.requirements("build"))
+    packages = environments.requirements("build")
+    if site.from_archive and settings.profile == "release":
+        packages += environments.requirements("mkl")
+    environments.ensure(settings, site.python.parents[1], packages)
 
 
 def native_key(repo: Path, tree: str) -> str:
@@ -92,7 +96,7 @@ def forget_compile(site: Site) -> None:
     """Have the next build run ninja, after a change to the mirror that the tool did not make."""
     record = site.folder / "built.json"
     done = files.read_json(record)
-    files.write_json(record, {step: done[step] for step in ("options", "layout") if step in done})
+    files.write_json(record, {step: done[step] for step in _CONFIGURED if step in done})
 
 
 def _native_key(entries: Mapping[str, git.Entry]) -> str:
@@ -111,21 +115,21 @@ def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> Non
         for record in site.folder.glob("*.json"):
             record.unlink()
     chosen = profile.configuration(settings, series.pin, site)
-    script = profile.cmake_script(settings, site)
+    script, batching = profile.cmake_script(settings, site), b""
     if site.from_archive and series.pin.archive:
         recipe.unpack_third_party(settings, series.pin.archive, site)
         tree = recipe.adapt_tree(repo, tree, series)
         # The batches hold only where the precompiled headers settle the order of includes.
         if profile.is_on(chosen.get("USE_PRECOMPILED_HEADERS")):
-            script += batches.cmake_script(applied, tree)
+            batching = batches.cmake_script(applied, tree)
     contents = mirror.tree_contents(repo, tree)
     env = profile.environment(settings, site, chosen)
-    third_party = repr(series.pin.archive)
     native_names = (name for name in contents.entries if not needs_no_compiler(name))
     wanted = {
         "options": files.digest(json.dumps(chosen, sort_keys=True), str(settings.python.resolve())),
+        "recipe": files.digest(script, repr(series.pin.archive)),
         # CMake finds many sources by pattern, and only when it runs.
-        "layout": files.digest(script, third_party, *native_names),
+        "layout": files.digest(batching, *native_names),
         "native": _native_key(contents.entries),
         "all": files.digest(json.dumps(contents.entries)),
     }
@@ -141,9 +145,9 @@ def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> Non
     mirror.sync(contents, site.source, site.folder / "mirror.json")
     site.log.write_bytes(b"")
     if "layout" not in done:
-        files.write(site.folder / "project.cmake", script)
+        files.write(site.folder / "project.cmake", script + batching)
         _configure(site, env, afresh="options" not in done)
-        files.write_json(record, {step: wanted[step] for step in ("options", "layout")})
+        files.write_json(record, {step: wanted[step] for step in _CONFIGURED})
     jobs = system.choose_jobs(settings)
     try:
         if "native" in done:
@@ -166,7 +170,8 @@ def _configure(site: Site, env: Mapping[str, str], *, afresh: bool) -> None:
     command: process.Command = (
         [site.python, "setup.py", "build", "--cmake-only"] if afresh else ["cmake", "build"]
     )
-    if process.logged(command, site.log, cwd=site.source, env=env):
+    # CMake's probes have random names, so no cache could ever serve them.
+    if process.logged(command, site.log, cwd=site.source, env={**env, "CCACHE_DISABLE": "1"}):
         printed = site.log.read_bytes()
         start = printed.find(b"CMake Error")
         shown = b"\n".join(printed[start:].splitlines()[:12]) if start >= 0 else printed

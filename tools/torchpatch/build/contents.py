@@ -36,7 +36,7 @@ def list_contents(site: Site, env: Mapping[str, str]) -> WheelContents:
         for name, value in mirrored.items()
         if not name.startswith("test/")
     )
-    key = files.digest(built["options"], built["layout"], script.read_bytes(), "\n".join(names))
+    key = files.digest(built["options"], built["recipe"], script.read_bytes(), "\n".join(names))
     record = files.read_json(folder / "listed.json")
     if record.get("key") != key:
         log.info("Listing the wheel's files")

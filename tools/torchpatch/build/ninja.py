@@ -12,6 +12,8 @@ from torchpatch import files, log, process
 from torchpatch.build.site import Site
 
 _STATUS = re.compile(rb"\[(\d+)/(\d+)\] ")
+_GENERATORS = re.compile(r"(?m)^(cmake_object_order_depends_target_[^:]+):")
+_PRECOMPILED = re.compile(r"(?m)^([^/].*/cmake_pch\.hxx\.pch):")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
@@ -24,31 +26,15 @@ class StepFailed(Exception):
 
 
 def build(site: Site, env: Mapping[str, str], jobs: int, target: str) -> None:
-    headers = _precompiled_headers(site) if env.get("USE_PRECOMPILED_HEADERS") == "1" else []
-    if headers:
-        # ccache writes dependencies as relative paths, which ninja does not connect to the
-        # generators of those files: so generate everything before looking at any of them.
-        owners = [Path(header).parent.name.removesuffix(".dir") for header in headers]
-        run(
-            site,
-            env,
-            jobs,
-            "Generating",
-            [f"cmake_object_order_depends_target_{one}" for one in owners],
-        )
+    listed = process.output(["ninja", "-t", "targets", "all"], cwd=site.build, env=env)
+    # ccache writes dependencies as relative paths, which ninja does not connect to the
+    # generators of those files: so generate everything before looking at any of them.
+    run(site, env, jobs, "Generating", _GENERATORS.findall(listed))
+    if headers := _PRECOMPILED.findall(listed):
         # A precompiled header holds absolute paths, so one from another folder is no use.
         run(site, {**env, "CCACHE_DISABLE": "1"}, jobs, "Precompiling headers", headers)
         for header in headers:
             _write_checksum(site, env, header)
-    else:
-        listed = process.output(["ninja", "-t", "targets", "all"], cwd=site.build, env=env)
-        run(
-            site,
-            env,
-            jobs,
-            "Generating",
-            re.findall(r"(?m)^(cmake_object_order_depends_target_[^:]+):", listed),
-        )
     run(site, env, jobs, "Compiling", [target])
 
 
@@ -83,14 +69,6 @@ def progress_line(doing: str, done: int, total: int, seconds: float) -> str:
     if not done:
         return line
     return f"{line}, about {log.duration(seconds / done * (total - done))} left"
-
-
-def _precompiled_headers(site: Site) -> list[str]:
-    folders = ("CMakeFiles", "*/CMakeFiles", "*/*/CMakeFiles")
-    found = (
-        path for folder in folders for path in site.build.glob(f"{folder}/*/cmake_pch.hxx.cxx")
-    )
-    return sorted(str(path.relative_to(site.build).with_suffix(".pch")) for path in found)
 
 
 def _write_checksum(site: Site, env: Mapping[str, str], header: str) -> None:

@@ -67,8 +67,8 @@ def _stamped_members(
     members = {_VERSION_FILE: version, MANIFEST: manifest.to_json()}
     for path in sorted(path for path in contents.dist_info.rglob("*") if path.is_file()):
         members[f"{dist_info}/{path.relative_to(contents.dist_info)}"] = path.read_bytes()
-    if (notices := site.source / "third_party/LICENSES_BUNDLED.txt").exists():
-        members[f"{dist_info}/licenses/{notices.name}"] = notices.read_bytes()
+    for name, path in _licences(site).items():
+        members[f"{dist_info}/licenses/{name}"] = path.read_bytes()
     members[f"{dist_info}/METADATA"] = stamp_metadata(
         members[f"{dist_info}/METADATA"], manifest.version
     )
@@ -76,3 +76,18 @@ def _stamped_members(
         f"Wheel-Version: 1.0\nGenerator: torchpatch\nRoot-Is-Purelib: false\nTag: {contents.tag}\n"
     ).encode()
     return members
+
+
+def _licences(site: Site) -> dict[str, Path]:
+    """The terms of the third parties that are linked in."""
+    patterns = ("LICENSE*", "COPYING*", "THIRD-PARTY-PROGRAMS")
+    found = {
+        str(path.relative_to(site.source)): path
+        for folder in ("*", "ideep/mkl-dnn")
+        for pattern in patterns
+        for path in site.source.glob(f"third_party/{folder}/{pattern}")
+    }
+    found["LICENSES_BUNDLED.txt"] = site.source / "third_party/LICENSES_BUNDLED.txt"
+    for path in site.folder.glob("env/lib/*/site-packages/mkl_static-*/LICENSE.txt"):
+        found[f"third_party/mkl_static/{path.name}"] = path
+    return {name: path for name, path in sorted(found.items()) if path.is_file()}

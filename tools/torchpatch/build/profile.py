@@ -16,6 +16,7 @@ _OPTIONAL = (
     *_GPUS, "USE_FBGEMM", "USE_ITT", "USE_KINETO", "USE_MKLDNN", "USE_MPI", "USE_NNPACK",
     "USE_NUMA", "USE_PYTORCH_QNNPACK", "USE_XNNPACK",
 )  # fmt: skip
+_SHIPPED = ("USE_KINETO", "USE_MKLDNN", "USE_PYTORCH_QNNPACK", "USE_STATIC_MKL")
 _FEATURES = re.compile(
     r"USE_\w+|_GLIBCXX_USE_CXX11_ABI|TORCH_\w+_ARCH_LIST|PYTORCH_ROCM_ARCH|BLAS|ATEN_THREADING"
     r"|BUILD_(BINARY|CUSTOM_PROTOBUF|FUNCTORCH|LAZY_TS_BACKEND|SHARED_LIBS|TEST)"
@@ -56,7 +57,7 @@ def configuration(settings: Settings, pin: Pin, site: Site) -> dict[str, str]:
         chosen["_GLIBCXX_USE_CXX11_ABI"] = "0"  # As in the official x86-64 wheel.
     own_toolchain = site.from_archive or settings.profile == "dev"
     if own_toolchain:
-        chosen |= _clang_on_cpu(site)
+        chosen |= _clang_on_cpu()
     if site.from_archive:
         chosen |= {f"USE_SYSTEM_{name}": "1" for name in ("CPUINFO", "PYBIND11", "SLEEF")}
         chosen |= {"USE_TENSORPIPE": "0", "CMAKE_PREFIX_PATH": str(site.prefix)}
@@ -64,26 +65,26 @@ def configuration(settings: Settings, pin: Pin, site: Site) -> dict[str, str]:
         # Every other build type gets -O2 from PyTorch's CMake files.
         chosen["CMAKE_BUILD_TYPE"] = "Debug"
         chosen |= {f"CMAKE_{language}_FLAGS_DEBUG": "-O0 -g0" for language in ("C", "CXX")}
-        # distcc sends preprocessed text, in which a precompiled header has no place.
-        chosen["USE_PRECOMPILED_HEADERS"] = "0" if os.environ.get("DISTCC_HOSTS") else "1"
+    elif site.from_archive:
+        chosen |= dict.fromkeys(_SHIPPED, "1") | {"BLAS": "MKL"}
     for name, value in os.environ.items():
         if _FEATURES.fullmatch(name) or (not own_toolchain and _TOOLCHAIN.fullmatch(name)):
             chosen[name] = value
     return chosen
 
 
-def _clang_on_cpu(site: Site) -> dict[str, str]:
-    paths = f"-ffile-prefix-map={site.source}=/pytorch"
+def _clang_on_cpu() -> dict[str, str]:
     strip = "" if os.environ.get("USE_CUSTOM_DEBINFO") else " -Wl,-s"
     return dict.fromkeys(_OPTIONAL, "0") | {
         "CC": CLANG[0],
         "CXX": CLANG[1],
-        "CFLAGS": paths,
-        "CXXFLAGS": f"{paths} -Xclang -fno-pch-timestamp",
+        "CXXFLAGS": "-Xclang -fno-pch-timestamp",
         "LDFLAGS": f"-fuse-ld=mold{strip}",
         "BLAS": "OpenBLAS",
         "USE_DISTRIBUTED": "1",
         "USE_GLOO": "1",
+        # distcc sends preprocessed text, in which a precompiled header has no place.
+        "USE_PRECOMPILED_HEADERS": "0" if os.environ.get("DISTCC_HOSTS") else "1",
     }
 
 
@@ -91,11 +92,13 @@ def cmake_script(settings: Settings, site: Site) -> bytes:
     """What CMake includes right after PyTorch's project() call."""
     names = ["common"]
     if site.from_archive or settings.profile == "dev":
-        names.append("clang")
+        names += ["clang", "portable", "headers"]
     if settings.profile == "dev":
         names.append("dev")
     if site.from_archive:
         names.append("archive")
+        if settings.profile == "release":
+            names.append("release")
     return b"\n".join((PACKAGE / "build/data" / f"{name}.cmake").read_bytes() for name in names)
 
 
@@ -122,7 +125,7 @@ def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
         "CCACHE_PCH_EXTSUM": "1",
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale,pch_defines,time_macros",
     }
-    if settings.profile == "dev":
+    if site.from_archive or settings.profile == "dev":
         # Here these only name the precompiled header, by a path that ccache leaves absolute.
         # Its checksum stands for it.
         env["CCACHE_IGNOREOPTIONS"] = "-Xclang"

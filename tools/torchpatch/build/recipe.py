@@ -31,7 +31,7 @@ def unpack_third_party(settings: Settings, archive: Archive, site: Site) -> None
     """Put each pinned archive in its place in the mirror, once."""
     record = site.folder / "third-party.json"
     done = files.read_json(record) if site.source.exists() else {}
-    for part in archive.third_party:
+    for part in archive.parts_for(settings.profile):
         key = f"{part.into} {part.name}"
         if done.get(key) == repr(part):
             continue

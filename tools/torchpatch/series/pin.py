@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from torchpatch.errors import Failure
 from torchpatch.series.text import read_text
+from torchpatch.settings import PROFILES
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Part:
     package: str | None = None
     """Set where the file belongs to a Debian revision, which a point release may replace."""
     content_sha256: str | None = None
+    profile: str | None = None
+    """Set where only one profile needs the file."""
 
     @property
     def name(self) -> str:
@@ -37,6 +40,9 @@ class Archive:
     suite: str
     source: Part
     third_party: tuple[Part, ...] = ()
+
+    def parts_for(self, profile: str) -> list[Part]:
+        return [part for part in self.third_party if part.profile in (None, profile)]
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ _PART_KEYS = {
     "members": str,
     "package": str,
     "content_sha256": str,
+    "profile": str,
 }
 
 
@@ -100,6 +107,11 @@ def _part(path: Path, prefix: str, table: Any) -> Part:
     into = PurePosixPath(part.into)
     if into.is_absolute() or ".." in into.parts:
         raise Failure(f"{path}: {prefix}into = {part.into!r} leaves the source tree")
+    if part.profile not in (None, *PROFILES):
+        raise Failure(
+            f"{path}: {prefix}profile = {part.profile!r} names no profile",
+            f"The profiles are: {', '.join(PROFILES)}",
+        )
     return part
 
 

@@ -4,9 +4,6 @@
 # machines, and move the batches ahead of the other files. Here a batch takes its members' place,
 # so static initialisers run in upstream's order.
 
-set(torchpatch_file_properties
-  COMPILE_DEFINITIONS COMPILE_FLAGS COMPILE_OPTIONS INCLUDE_DIRECTORIES SKIP_PRECOMPILE_HEADERS)
-
 # Declares that these files, given from the top of the source, can be compiled together.
 function(torchpatch_allow_batch)
   foreach(member IN LISTS ARGN)
@@ -29,16 +26,7 @@ function(torchpatch_join result target first)
   string(SUBSTRING ${hash} 0 8 hash)
   cmake_path(GET first STEM stem)
   set(batch ${CMAKE_BINARY_DIR}/batches/${target}/${stem}-${hash}.cpp)
-  file(CONFIGURE OUTPUT ${batch} CONTENT "${text}")
-  foreach(property IN LISTS torchpatch_file_properties)
-    get_property(value SOURCE ${Torch_SOURCE_DIR}/${first}
-      TARGET_DIRECTORY ${target} PROPERTY ${property})
-    if(value)
-      set_property(SOURCE ${batch} TARGET_DIRECTORY ${target} PROPERTY ${property} "${value}")
-    endif()
-  endforeach()
-  set_property(SOURCE ${batch} TARGET_DIRECTORY ${target}
-    APPEND PROPERTY COMPILE_OPTIONS -iquote${Torch_SOURCE_DIR})
+  torchpatch_stand_in(${target} ${Torch_SOURCE_DIR}/${first} ${batch} "${text}")
   set(${result} ${batch} PARENT_SCOPE)
 endfunction()
 

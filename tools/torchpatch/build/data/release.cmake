@@ -1,0 +1,34 @@
+# Included right after PyTorch's project() call, for PROFILE=release from the archive.
+
+# MKL is in the build's environment. It shares PyTorch's OpenMP runtime, which has Intel's interface.
+cmake_path(GET Torch_SOURCE_DIR PARENT_PATH torchpatch_site)
+list(APPEND CMAKE_PREFIX_PATH ${torchpatch_site}/env)
+set(MKL_LIBRARIES_iomp5_LIBRARY ${OpenMP_libomp_LIBRARY} CACHE FILEPATH "")
+
+# Debian's kineto looks for an installed fmt, but PyTorch has defined its own by then.
+file(WRITE ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/fmt-config.cmake "")
+
+function(torchpatch_compile_onednn_sooner)
+  if(NOT TARGET dnnl)
+    return()
+  endif()
+  # These only write machine code, once, in functions so long that clang takes minutes to optimise each.
+  get_target_property(sources dnnl_cpu_x64 SOURCES)
+  list(FILTER sources INCLUDE REGEX "_autogen[.]cpp$")
+  set_source_files_properties(${sources}
+    TARGET_DIRECTORY dnnl_cpu_x64 PROPERTIES COMPILE_FLAGS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  if(NOT USE_PRECOMPILED_HEADERS)
+    return()
+  endif()
+  set(dnnl_cpu common/primitive.hpp common/dnnl_thread.hpp cpu/cpu_engine.hpp)
+  set(dnnl_cpu_x64 ${dnnl_cpu} cpu/x64/jit_generator.hpp)
+  set(dnnl_common common/primitive_desc.hpp)
+  set(dnnl_graph_backend_dnnl graph/backend/dnnl/common.hpp graph/utils/pm/pass_base.hpp)
+  foreach(target dnnl_common dnnl_cpu dnnl_cpu_x64 dnnl_graph_backend_dnnl)
+    torchpatch_precompile(${target} ${${target}})
+  endforeach()
+  # This one has its own data_type, which those headers would hide.
+  set_source_files_properties(${Torch_SOURCE_DIR}/third_party/ideep/mkl-dnn/src/graph/backend/dnnl/platform.cpp
+    TARGET_DIRECTORY dnnl_graph_backend_dnnl PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+cmake_language(DEFER CALL torchpatch_compile_onednn_sooner)
