@@ -16,29 +16,39 @@ from measure import table
 
 def workloads() -> dict[str, Callable[[], object]]:
     import torch
+    from torch import nn
 
-    square, images, filters = (
-        torch.randn(1024, 1024),
-        torch.randn(8, 32, 56, 56),
-        torch.randn(32, 32, 3, 3),
+    torch.manual_seed(0)
+    square, out, small = torch.randn(1024, 1024), torch.empty(1024, 1024), torch.ones(4)
+    images, filters = torch.randn(8, 32, 56, 56), torch.randn(32, 32, 3, 3)
+
+    def training(model: nn.Module, batch: torch.Tensor) -> Callable[[], None]:
+        optimiser = torch.optim.Adam(model.parameters())
+
+        def step() -> None:
+            optimiser.zero_grad()
+            model(batch).square().mean().backward()
+            optimiser.step()
+
+        return step
+
+    mlp = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 10))
+    cnn = nn.Sequential(
+        nn.Conv2d(32, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(32, 8, 3)
     )
-    small, batch = torch.ones(4), torch.randn(64, 256)
-    model = torch.nn.Sequential(
-        torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn.Linear(512, 10)
-    )
-    optimiser = torch.optim.Adam(model.parameters())
-
-    def training_step() -> None:
-        optimiser.zero_grad()
-        model(batch).square().mean().backward()
-        optimiser.step()
-
+    encoder = nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+    # Kernels write to `out`: whether malloc returns a large block's pages is luck, and not cheap.
     return {
-        "matmul, 1024 square": lambda: square @ square,
+        "matmul, 1024 square": lambda: torch.mm(square, square, out=out),
         "convolution, 3×3 on 8×32×56×56": lambda: torch.conv2d(images, filters),
-        "elementwise, a million values": lambda: square.sigmoid() * square,
+        "multiply, a million values": lambda: torch.mul(square, square, out=out),
+        "sigmoid, a million values": lambda: torch.sigmoid(square, out=out),
+        "softmax, 1024 rows": lambda: torch.softmax(square, 1, out=out),
+        "sum, a million values": square.sum,
         "a small call": lambda: small + small,
-        "training step of a small MLP": training_step,
+        "training step, MLP": training(mlp, torch.randn(64, 256)),
+        "training step, CNN": training(cnn, images),
+        "training step, transformer layer": training(encoder, torch.randn(8, 64, 256)),
     }
 
 
@@ -60,7 +70,7 @@ def main() -> None:
         print(json.dumps(time_workloads()))
         return
     rounds: dict[str, list[dict[str, float]]] = {arguments.stock: [], arguments.patched: []}
-    for python in [*rounds] * 3:
+    for python in [*rounds] * 5:
         rounds[python].append(json.loads(subprocess.check_output([python, __file__])))
     rows = [["work", "official wheel", "this wheel takes"]]
     for name in rounds[arguments.stock][0]:
