@@ -33,9 +33,9 @@ def counters(ccache: Path) -> dict[str, int]:
 
 
 def main() -> None:
-    settings = Settings(ROOT, ROOT)
+    settings = Settings(ROOT, ROOT, profile=os.environ.get("PROFILE") or "dev")
     system.ensure_packages(settings, {"redis-server": "redis-server"})
-    build = [TORCHPATCH, "build"]
+    build = [TORCHPATCH, "build", "--profile", settings.profile]
     measure(build, ROOT)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
