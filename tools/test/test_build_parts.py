@@ -186,6 +186,26 @@ def test_progress_has_an_estimate():
     )
 
 
+def test_files_of_the_next_build_get_a_later_whole_second(tmp_path):
+    site = Site(tmp_path, from_archive=False)
+    site.log.touch()
+    ninja.wait_for_new_second(site)
+    (tmp_path / "library").touch()
+    assert int((tmp_path / "library").stat().st_mtime) > int(site.log.stat().st_mtime)
+
+
+@pytest.mark.parametrize("written, longest", [(1, 0), (2**32, 1.1)])
+def test_neither_an_old_log_nor_a_clock_set_back_holds_up_a_build(
+    tmp_path, monkeypatch, written, longest
+):
+    site, waits = Site(tmp_path, from_archive=False), []
+    site.log.touch()
+    os.utime(site.log, (written, written))
+    monkeypatch.setattr(ninja.time, "sleep", waits.append)
+    ninja.wait_for_new_second(site)
+    assert 0 <= sum(waits) <= longest
+
+
 def test_timeout_ends_a_commands_children(tmp_path):
     command = ["sh", "-c", "flock held sleep 60 & wait"]
     assert process.logged(command, tmp_path / "log", cwd=tmp_path, timeout=0.3) == process.TIMED_OUT

@@ -142,6 +142,7 @@ def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> Non
     first = next(number for number, step in enumerate(steps) if done.get(step) != wanted[step])
     done = {step: wanted[step] for step in steps[:first]}
     files.write_json(record, done)
+    ninja.wait_for_new_second(site)
     mirror.sync(contents, site.source, site.folder / "mirror.json")
     site.log.write_bytes(b"")
     if "layout" not in done:

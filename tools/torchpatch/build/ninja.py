@@ -15,6 +15,7 @@ _STATUS = re.compile(rb"\[(\d+)/(\d+)\] ")
 _GENERATORS = re.compile(r"(?m)^(cmake_object_order_depends_target_[^:]+):")
 _PRECOMPILED = re.compile(r"(?m)^([^/].*/cmake_pch\.hxx\.pch):")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_FILE_CLOCK_LAG = 0.02
 
 
 class StepFailed(Exception):
@@ -62,6 +63,17 @@ def run(site: Site, env: Mapping[str, str], jobs: int, doing: str, targets: Sequ
                 other = [*other[-19:], line]
         if child.wait():
             raise StepFailed(b"".join(failure or other).decode(errors="replace"))
+
+
+def wait_for_new_second(site: Site) -> None:
+    """Return once the second in which the last run ended is over.
+
+    CMake installs with whole seconds as file times. A file that changed again within that second
+    would look installed and packaged already, and the wheel would keep its old content.
+    """
+    if site.log.exists():
+        remaining = int(site.log.stat().st_mtime) + 1 - time.time()
+        time.sleep(max(0, min(remaining, 1) + _FILE_CLOCK_LAG))
 
 
 def progress_line(doing: str, done: int, total: int, seconds: float) -> str:
