@@ -13,7 +13,6 @@ from pathlib import Path
 from measure import ROOT, TORCHPATCH, Cost, measure, table
 
 from torchpatch import files, git
-from torchpatch.series.load import load_series
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.settings import Settings
 from torchpatch.source.checkout import open_checkout
@@ -48,7 +47,7 @@ def from_clean(tree: Path, base: str, command: list[str | Path], folder: Path) -
 
 def main() -> None:
     settings = Settings(ROOT, ROOT)
-    checkout = open_checkout(settings, load_series(settings))
+    checkout = open_checkout(settings.source, settings.selection.load().pin)
     base = checkout.base.commit
     with tempfile.TemporaryDirectory() as name:
         tree, folder = Path(name, "tree"), Path(name, "series")

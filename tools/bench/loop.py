@@ -70,8 +70,8 @@ def main() -> None:
     settings = Settings(ROOT, ROOT)
     build = [TORCHPATCH, "build"]
     measure(build, ROOT)
-    before = set(settings.dist.iterdir())
-    applied = apply(settings)
+    before = set(settings.project.dist.iterdir())
+    applied = apply(settings.selection, settings.source)
     site = compiled.site_of(settings, applied)
     rows = [["work", "make build", "the usual way", "quicker by"]]
     rows.append(["nothing changed", f"{measure(build, ROOT).seconds:.1f} s", "", ""])
@@ -94,7 +94,7 @@ def main() -> None:
             for left in (
                 *site.build.glob("lib.*"),
                 *site.build.glob("bdist.*"),
-                *set(settings.dist.iterdir()) - before,
+                *set(settings.project.dist.iterdir()) - before,
             ):
                 files.remove(left)
     table(*rows)

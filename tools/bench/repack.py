@@ -12,9 +12,10 @@ from pathlib import Path
 from measure import ROOT, Cost, measure, table
 
 from torchpatch import environments, files, git
-from torchpatch.build.wheelchain import wheel_chain
-from torchpatch.series.load import load_series
-from torchpatch.settings import DEFAULT_LINE, Settings
+from torchpatch.project import DEFAULT_LINE
+from torchpatch.settings import Settings
+from torchpatch.source import official
+from torchpatch.wheels.chain import wheel_chain
 
 # The command line, with dist/ in a folder of the benchmark's.
 TOOL = """
@@ -38,7 +39,9 @@ def by_hand(settings: Settings, wheel: Path, diff: bytes, folder: Path) -> Cost:
 
 def main() -> None:
     settings = Settings(ROOT, ROOT, line=os.environ.get("LINE") or DEFAULT_LINE)
-    chain = wheel_chain(settings, load_series(settings))
+    series = settings.selection.load()
+    wheel = official.obtain(settings.cache, series.pin, settings.python)
+    chain = wheel_chain(settings.cache, series, wheel)
     diff = git.run(chain.repo, "diff", chain.base, chain.head, "--", "torch", "functorch").stdout
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -19,7 +19,7 @@ from torchpatch.tree.apply import apply
 
 
 def forget_objects(settings: Settings) -> None:
-    site = compiled.site_of(settings, apply(settings))
+    site = compiled.site_of(settings, apply(settings.selection, settings.source))
     with files.locked(site.lock, "the build"):
         compiled.forget_compile(site)
         for path in site.build.rglob("*.o"):

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from support import GIT_VARIABLES, Project, commit, git, numbered, write
-from torchpatch.settings import default_cache
+from torchpatch.cache import Cache, default_cache
 from torchpatch.upstream import ghstack
 
 PENDING = "Upstream-Status: Pending"
@@ -92,7 +92,8 @@ def round_trip(project, **variables):
 
 def share_ghstack(project):
     """Give the project's cache the user's ghstack, so that it is installed only once."""
-    settings = dataclasses.replace(project.settings, cache=default_cache())
+    settings = dataclasses.replace(project.settings, cache=Cache(default_cache()))
     ghstack.prepare(settings)
+    settings.cache.close()
     project.cache.mkdir(exist_ok=True)
-    (project.cache / "environments").symlink_to(settings.cache / "environments")
+    (project.cache / "environments").symlink_to(default_cache() / "environments")

@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from torchpatch.cli import main, options
-from torchpatch.settings import PACKAGE, Settings
+from torchpatch import project
+from torchpatch.cache import Cache
+from torchpatch.cli import main
+from torchpatch.project import PACKAGE
+from torchpatch.settings import Settings
 
 LINE = "2.6.0"
 GIT_VARIABLES = {
@@ -73,6 +76,12 @@ def make_repo(folder, files):
     return commit(folder, "Release", files)
 
 
+def as_make_would(words, variables):
+    """The arguments for variables that were typed after `make`, and so are exported as well."""
+    command, *rest = map(str, words)
+    return [command, f"--make-variables={' '.join(variables)}", *rest]
+
+
 @dataclass
 class Result:
     status: int
@@ -98,7 +107,11 @@ class Project:
 
     @property
     def settings(self):
-        return Settings(root=self.root, workspace=self.root, cache=self.cache)
+        return Settings(root=self.root, workspace=self.root, cache=Cache(self.cache))
+
+    @property
+    def place(self):
+        return project.Project(self.root, self.root)
 
     def add_patch(self, name, files=None, message=None, folder=None):
         """Commit `files` in the author's clone, and list that commit as the patch `name`."""
@@ -119,11 +132,11 @@ class Project:
         env = {"TORCHPATCH_CACHE": str(self.cache)} | {k: str(v) for k, v in variables.items()}
         with (
             mock.patch.dict(os.environ, env),
-            mock.patch.object(options, "find_project", lambda cwd: (self.root, self.root)),
+            mock.patch.object(main, "find_project", lambda cwd: self.place),
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
         ):
-            result = Result(main.run([str(word) for word in words]), "", "")
+            result = Result(main.run(as_make_would(words, variables)), "", "")
         result.stdout, result.stderr = out.getvalue(), err.getvalue()
         assert result.status == status, result.stdout + result.stderr
         return result
@@ -132,13 +145,14 @@ class Project:
         """Start the command line in a process of its own, after the Python in `prelude`."""
         program = (
             "from pathlib import Path\n"
-            "from torchpatch.cli import main, options\n"
-            f"options.find_project = lambda cwd: (Path({str(self.root)!r}),) * 2\n"
+            "from torchpatch import project\n"
+            "from torchpatch.cli import main\n"
+            f"main.find_project = lambda cwd: project.Project(*[Path({str(self.root)!r})] * 2)\n"
             f"{prelude}\nmain.main()"
         )
         env = {"TORCHPATCH_CACHE": str(self.cache), "PYTHONPATH": str(PACKAGE.parent), **variables}
         return subprocess.Popen(
-            [sys.executable, "-c", program, *map(str, words)],
+            [sys.executable, "-c", program, *as_make_would(words, variables)],
             env=os.environ | env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -10,10 +10,8 @@ import pytest
 
 from support import numbered, write
 from torchpatch import environments
-from torchpatch.build import runtime
-from torchpatch.build.overlay import overlaid, wheel_chain
-from torchpatch.series.load import load_series
-from torchpatch.verify import acceptance, selftest
+from torchpatch.testing import acceptance, runtime, selftest
+from torchpatch.testing.overlay import overlaid, wheel_chain
 from wheels import LIBRARY, make_wheel, pinned_project
 
 OUR_TEST = """
@@ -39,12 +37,12 @@ def project(tmp_path, monkeypatch):
     def borrow_pytest(settings, folder, wheel):
         python = folder / "bin/python"
         if not python.exists():
-            environments.run_uv(settings, "venv", "--python", sys.executable, folder)
+            environments.run_uv(settings.cache, "venv", "--python", sys.executable, folder)
             write(runtime.site_packages(python), {"borrowed.pth": sysconfig.get_path("purelib")})
         return python
 
     monkeypatch.setattr(runtime, "dependencies", borrow_pytest)
-    monkeypatch.setattr(environments, "_pip_settings", dict)
+    monkeypatch.setattr(environments, "pip_settings", dict)
     project = pinned_project(tmp_path)
     write(project.root, {"test/test_fix.py": OUR_TEST})
     fixed = {"torch/a.py": numbered("a", line5="fixed = 1")}
@@ -94,14 +92,14 @@ def test_the_tools_own_tests_are_counted(project, monkeypatch):
     printed = project.run("test", ONLY="tool", JOBS=1, status=1).stdout
     assert "FAILED tools/test/test_x.py::test_b" in printed
     assert printed.splitlines()[-1] == "1 passed, 1 failed, 0 skipped"
-    assert "neither tool nor patches" in project.run("test", ONLY="both", status=1).stderr
+    assert "not one of tool, patches" in project.run("test", ONLY="both", status=1).stderr
 
 
 def test_the_overlay_steps_between_commits_of_either_repository(project):
     same_size = {"torch/a.py": numbered("a", line5="fixed = 2"), "torch/b.py": None}
     project.add_patch("next.patch", same_size)
-    settings, series = project.settings, load_series(project.settings)
-    chain = wheel_chain(settings, series)
+    settings, series = project.settings, project.settings.selection.load()
+    chain = wheel_chain(settings.cache, series, project.official)
     program = (
         "import importlib.util as u, torch.a, torch.version as v\n"
         "print(getattr(torch.a, 'fixed', 0), bool(u.find_spec('torch.b')), v.__version__)"

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support import Project, commit, git, numbered, write
-from torchpatch.settings import PACKAGE
+from torchpatch.project import PACKAGE
 
 
 @pytest.fixture

@@ -11,15 +11,17 @@ import pytest
 
 from support import commit, git, make_repo, write
 from torchpatch import files, process
-from torchpatch.build import batches, mirror, ninja, profile, system, wheelzip
+from torchpatch.build import batches, ninja, profile, system
 from torchpatch.build.compiled import check_buildable
-from torchpatch.build.manifest import MANIFEST, read_manifest
 from torchpatch.build.site import Site
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.git import snapshot
-from torchpatch.series.load import load_series
 from torchpatch.source import debian
+from torchpatch.tree import mirror
 from torchpatch.tree.apply import apply
+from torchpatch.wheels import wheelzip
+from torchpatch.wheels.manifest import MANIFEST, read_manifest
 
 
 def test_wheel_writer_copies_members_and_records_every_one(tmp_path):
@@ -97,7 +99,7 @@ def test_mirror_takes_submodules_with_their_edits(project, tmp_path):
 def handed(project, name, from_archive):
     settings = dataclasses.replace(project.settings, profile=name)
     site = Site(project.cache / "site", from_archive)
-    chosen = profile.configuration(settings, load_series(settings).pin, site)
+    chosen = profile.configuration(settings, settings.selection.load().pin, site)
     return profile.environment(settings, site, chosen)
 
 
@@ -134,7 +136,7 @@ def test_dev_ignores_a_stray_toolchain(project, monkeypatch):
 
 
 def test_what_cannot_be_built_is_refused_first(project, monkeypatch):
-    series = load_series(project.settings)
+    series = project.settings.selection.load()
     with pytest.raises(Failure, match="make wheel"):
         check_buildable(project.settings, series, "wheel")
     monkeypatch.setenv("USE_CUDA", "1")
@@ -144,7 +146,7 @@ def test_what_cannot_be_built_is_refused_first(project, monkeypatch):
 
 def test_missing_packages_name_one_command(project, monkeypatch):
     monkeypatch.setattr(debian, "host_release", lambda: "bookworm")
-    offline = dataclasses.replace(project.settings, offline=True)
+    offline = dataclasses.replace(project.settings, cache=Cache(project.cache, offline=True))
     with pytest.raises(Failure, match=r"apt-get install first second$"):
         system.ensure_packages(
             offline, {"first": "no-such-program", "git": "git", "second": "usr/none.h"}
@@ -161,7 +163,7 @@ def test_jobs_follow_memory(project, monkeypatch):
 def test_files_that_differ_from_the_pin_leave_their_batch(project):
     listing = "# note\r\na.cpp\r\npatched.cpp\r\nb.cc\r\n\r\nc.cpp\nedited.cpp\n"
     project.add_patch("one.patch", {"patched.cpp": "int one;\n"})
-    applied = apply(project.settings)
+    applied = apply(project.settings.selection, project.settings.source)
     assert batches.cmake_script(applied, applied.head) == b""
     write(project.line, {"archive/batches": listing})
 
@@ -221,25 +223,3 @@ def test_replacing_keeps_the_old_file_when_cut_off(tmp_path):
         partial.write_text("half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-def test_clean_frees_only_what_is_named(project):
-    names = [
-        "build/2.6.0-dev",
-        "build/2.6.0-release",
-        "build/2.16.0-dev-git",
-        "downloads",
-        "not-ours",
-    ]
-    write(project.cache, {f"{name}/file": "x" for name in names})
-
-    def left():
-        return [name for name in names if (project.cache / name).exists()]
-
-    assert "build/2.6.0-release" in project.run("clean").stdout and left() == names
-    project.run("clean", LINE="2.6.0", PROFILE="dev")
-    assert left() == names[1:]
-    project.run("clean", LINE="2.6.0")
-    assert left() == names[2:]
-    project.run("clean", ALL=1)
-    assert left() == ["not-ours"]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import UPSTREAM_FILES, Project, numbered, write
-from torchpatch.verify import selftest
-from torchpatch.verify.lint import lintrunner
+from torchpatch.lint import lintrunner
+from torchpatch.testing import selftest
 
 LINTRUNNER = f"""#!{sys.executable} -S
 import json, sys

@@ -8,15 +8,16 @@ import sys
 
 from authoring import release, share_ghstack, three_patches
 from support import GIT_VARIABLES, git, numbered, write
-from torchpatch.settings import PACKAGE
+from torchpatch.project import PACKAGE
 
 ROOT = PACKAGE.parents[1]
 LAUNCHER = f"""#!{sys.executable}
 import sys
 from pathlib import Path
 sys.path.insert(0, {str(PACKAGE.parent)!r})
-from torchpatch.cli import main, options
-options.find_project = lambda cwd: (cwd, cwd)
+from torchpatch.cli import main
+from torchpatch.project import Project
+main.find_project = lambda cwd: Project(cwd, cwd)
 main.main()
 """
 # What the reader does in an editor, as sed scripts.

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from support import write
-from torchpatch.verify.probe import host
-from torchpatch.verify.probe.guest.driver import TOPICS
+from torchpatch.probe import host
+from torchpatch.probe.guest.driver import TOPICS
 
 PLANTED = """
 import os, signal

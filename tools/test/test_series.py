@@ -5,10 +5,10 @@ import codecs
 import pytest
 
 from support import Project, commit, git, git_bytes, numbered, write
-from torchpatch.build.wheelchain import split_series
+from torchpatch.project import PACKAGE, find_project
 from torchpatch.series import order, patch
-from torchpatch.series.load import lines, load_series
-from torchpatch.settings import PACKAGE, Settings
+from torchpatch.settings import Settings
+from torchpatch.wheels.chain import split_series
 
 PLAIN = "--- a/README.md\n+++ b/README.md\n@@ -1 +1 @@\n-PyTorch\n+Patched\n"
 
@@ -60,7 +60,7 @@ def test_plain_diffs(project, content, options):
 def test_mangled_first_line_keeps_the_subject(project):
     path = project.add_patch("a.patch", {"a": "a\n"})
     path.write_bytes(path.read_bytes().replace(b"From ", "\x1b[32mFrom\xa0".encode(), 1))
-    assert load_series(project.settings).patches[0].subject == "[test] a"
+    assert project.settings.selection.load().patches[0].subject == "[test] a"
 
 
 def test_binary_rename_mode_and_link(project):
@@ -69,7 +69,9 @@ def test_binary_rename_mode_and_link(project):
     (project.author / "link").symlink_to("torch/b.py")
     project.add_patch("all.patch", {"blob.bin": bytes(range(256)), "empty": ""})
     assert applied_tree(project) == authored_tree(project)
-    assert {"torch/a.py", "torch/with space é.py"} < load_series(project.settings).patches[0].paths
+    assert {"torch/a.py", "torch/with space é.py"} < project.settings.selection.load().patches[
+        0
+    ].paths
 
 
 @pytest.mark.parametrize("converted", [False, True])
@@ -198,13 +200,13 @@ def test_bad_pins(project, pin, cause):
 
 
 def test_unknown_line_lists_the_lines(project):
-    assert "The lines are: 2.6.0" in project.run("apply", LINE="9", status=1).stderr
+    assert "LINE is one of: 2.6.0" in project.run("apply", LINE="9", status=1).stderr
 
 
-@pytest.mark.parametrize("line", lines(PACKAGE.parents[1]))
+@pytest.mark.parametrize("line", find_project(PACKAGE).lines())
 def test_our_lines_load(line):
     root = PACKAGE.parents[1]
-    series = load_series(Settings(root, root, line))
+    series = Settings(root, root, line).selection.load()
     assert series.pin.version == line
     assert split_series(series)[0], "`make wheel` must work with no SKIP"
 

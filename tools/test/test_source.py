@@ -12,9 +12,8 @@ import pytest
 from support import Project, commit, git, make_repo, write
 from torchpatch.build import recipe
 from torchpatch.build.site import Site
-from torchpatch.errors import Failure
 from torchpatch.series.pin import Archive, Part
-from torchpatch.source import debian, unpack
+from torchpatch.source import debian
 
 needs_apt = pytest.mark.skipif(not shutil.which(debian.APT_HELPER), reason="downloads need apt")
 
@@ -114,31 +113,6 @@ def test_new_pin_moves_the_checkout(project):
     pin.write_text(pin.read_text().replace(project.pin, later))
     project.run("apply")
     assert git(project.tree, "rev-parse", "HEAD^") == later
-
-
-@needs_apt
-@pytest.mark.parametrize("same", [True, False])
-def test_replaced_revision_counts_by_the_content_taken(
-    project, mirror, monkeypatch, tmp_path, same
-):
-    old = tarball({"debian/fft/a.h": b"a", "debian/changelog": b"7"})
-    new = tarball({"debian/fft/a.h": b"a" if same else b"b", "debian/changelog": b"8"})
-    write(tmp_path, {"old": old, "mirror/pool/p_1-8.debian.tar.xz": new})
-    facts = {
-        "path": "pool/p_1-7.debian.tar.xz",
-        "sha256": sha256(old),
-        "members": "debian/fft/*",
-        "package": "p",
-    }
-    part = Part(**facts, content_sha256=unpack.content_hash(tmp_path / "old", Part(**facts)))
-    monkeypatch.setattr(
-        debian, "_later_revision", lambda *_: ("pool/p_1-8.debian.tar.xz", sha256(new))
-    )
-    if same:
-        assert debian.obtain(project.settings, Archive("trixie", part), part).read_bytes() == new
-    else:
-        with pytest.raises(Failure, match="debian/fft/. differs"):
-            debian.obtain(project.settings, Archive("trixie", part), part)
 
 
 @pytest.fixture

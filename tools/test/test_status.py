@@ -3,7 +3,7 @@ import zipfile
 
 from authoring import amend, rebase, saved, three_patches
 from support import commit, numbered, write
-from torchpatch.build.manifest import MANIFEST, LeftOut, Manifest, PatchRecord
+from torchpatch.wheels.manifest import MANIFEST, LeftOut, Manifest, PatchRecord
 
 
 def status(project, **variables):

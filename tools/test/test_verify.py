@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import pytest
 
 from support import LINE, Project, git, write
-from torchpatch.build import compiled, overlay
+from torchpatch.build import compiled
 from torchpatch.source import official
-from torchpatch.verify import lab, runner
+from torchpatch.testing import overlay, runner
+from torchpatch.verify import lab
 
 
 def source(**bodies):
@@ -297,8 +298,8 @@ def test_only_kernels_outlive_a_run(tmp_path):
     [
         ({"PATCH": "aa.patch"}, "", "Did you mean a.patch?"),
         ({"SUITE": "test_nothing"}, "", "has no test/test_nothing.py"),
-        ({"ONLY": "a"}, "", "neither patches nor suites"),
-        ({"TIME_LIMIT": "soon"}, "", "not a positive number of minutes"),
+        ({"ONLY": "a"}, "", "not one of patches, suites"),
+        ({"TIME_LIMIT": "soon"}, "", "not a positive number"),
         ({}, "suite = []", "unknown key suite"),
         ({}, '[[intended]]\ntest = "test_upstream::T"', "needs a test and a reason"),
     ],

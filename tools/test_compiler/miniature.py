@@ -2,7 +2,7 @@
 
 import re
 
-from torchpatch.settings import PACKAGE
+from torchpatch.project import PACKAGE
 
 SOURCES = 24
 

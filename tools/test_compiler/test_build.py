@@ -16,8 +16,9 @@ import pytest
 
 from support import LINE, Project, git, write
 from torchpatch.build import system
-from torchpatch.build.manifest import read_manifest
-from torchpatch.settings import PACKAGE, default_cache
+from torchpatch.cache import default_cache
+from torchpatch.project import PACKAGE
+from torchpatch.wheels.manifest import read_manifest
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 import uv
 
 from support import Project, commit, git, make_repo
-from torchpatch.settings import PACKAGE, default_cache
+from torchpatch.cache import default_cache
+from torchpatch.project import PACKAGE
 
 ROOT = PACKAGE.parents[1]
 

@@ -1,1 +1,3 @@
 """Applies, builds, proves and upstreams a patch series for PyTorch."""
+
+__version__ = "0.2.0"

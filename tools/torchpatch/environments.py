@@ -1,4 +1,4 @@
-"""Private Python environments in the cache, made with uv from the index that pip is set to."""
+"""Private Python environments, made with uv from the indexes that pip is set to."""
 
 import ast
 import functools
@@ -10,56 +10,77 @@ from pathlib import Path
 import uv
 
 from torchpatch import files, log, process
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.settings import PACKAGE, Settings
+from torchpatch.project import PACKAGE
 
-_UV_NAMES = {"index-url": "UV_INDEX_URL", "cert": "SSL_CERT_FILE", "proxy": "HTTPS_PROXY"}
+_UV_NAMES = {
+    "index-url": "UV_INDEX_URL",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+    "client-cert": "SSL_CLIENT_CERT",
+    "proxy": "HTTPS_PROXY",
+}
 
 
-def requirements(name: str) -> list[str]:
-    """The pinned packages in requirements/`name`.txt."""
-    lines = (PACKAGE / "requirements" / f"{name}.txt").read_text().splitlines()
-    return [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
+def pins(name: str) -> Path:
+    """The packages of requirements/`name`.in and all that they need, each with its hashes."""
+    return PACKAGE / "requirements" / f"{name}.txt"
 
 
 def ensure(
-    settings: Settings, folder: Path, packages: Sequence[str], python: Path | None = None
+    cache: Cache, folder: Path, python: Path, pinned: Sequence[Path], unpinned: Sequence[str] = ()
 ) -> Path:
-    """Make `folder` an environment that holds `packages`, and return its interpreter."""
-    base = python or settings.python
+    """Make `folder` an environment of `python` with these packages, and return its interpreter.
+
+    `unpinned` is for what only the user's own wheel or source asks for.
+    """
     stamp = folder / "torchpatch-packages"
-    wanted = files.digest(str(base.resolve()), *packages).encode()
+    wanted = files.digest(str(python.resolve()), *map(files.sha256, pinned), *unpinned).encode()
     interpreter = folder / "bin" / "python"
-    with files.locked(folder.with_name(folder.name + ".lock"), str(folder)):
+    with cache.locked(folder):
         if not (interpreter.exists() and stamp.exists() and stamp.read_bytes() == wanted):
             log.info(f"Setting up {folder}")
             files.remove(folder)
-            run_uv(settings, "venv", "--python", base, folder)
-            install(settings, interpreter, *packages)
+            run_uv(cache, "venv", "--python", python, folder)
+            for file in pinned:
+                # uv splits a requirements file's path at spaces, so it reads this one from a pipe.
+                options = ("--python", interpreter, "--require-hashes", "--no-deps", "-r", "-")
+                run_uv(cache, "pip", "install", *options, stdin=file.read_bytes())
+            if unpinned:
+                install(cache, interpreter, *unpinned)
             files.write(stamp, wanted)
     return interpreter
 
 
-def named(settings: Settings, name: str, *more: str) -> Path:
-    """The interpreter of an environment for the tool's own use, with requirements/`name`.txt."""
-    packages = [*requirements(name), *more]
-    return ensure(settings, settings.cache / "environments" / name, packages, Path(sys.executable))
+def named(cache: Cache, name: str) -> Path:
+    """The interpreter of an environment for the tool's own use, with `pins(name)`."""
+    return ensure(cache, cache.environment(name), Path(sys.executable), [pins(name)])
 
 
-def install(settings: Settings, interpreter: Path, *arguments: str | Path) -> None:
-    run_uv(settings, "pip", "install", "--python", interpreter, *arguments)
+def install(cache: Cache, interpreter: Path, *arguments: str | Path) -> None:
+    run_uv(cache, "pip", "install", "--python", interpreter, *arguments)
 
 
-def run_uv(settings: Settings, *arguments: str | Path) -> None:
-    command = [uv.find_uv_bin(), "--quiet", "--no-config", *arguments]
-    env = _pip_settings() | clean_variables()
-    env.setdefault("UV_CACHE_DIR", str(settings.cache / "uv"))
+def run_uv(cache: Cache, *arguments: str | Path, stdin: bytes = b"") -> None:
+    settings = pip_settings()
+    env = {_UV_NAMES[key]: " ".join(settings[key].split()) for key in _UV_NAMES.keys() & settings}
+    if "UV_FIND_LINKS" in env:
+        env["UV_FIND_LINKS"] = env["UV_FIND_LINKS"].replace(" ", ",")
+    # pip takes the best release that any index has. The hashes keep that safe.
+    env |= {"UV_INDEX_STRATEGY": "unsafe-best-match"} | clean_variables()
+    env.setdefault("UV_CACHE_DIR", str(cache.uv))
     env["UV_PYTHON_DOWNLOADS"] = "never"
-    if settings.offline:
+    if cache.offline:
         env["UV_OFFLINE"] = "1"
-    result = process.run(command, env=env, check=False)
+    no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
+    more = ["--no-index"] if no_index and arguments[0] == "pip" else []
+    command = [uv.find_uv_bin(), "--quiet", "--no-config", *arguments, *more]
+    result = process.run(command, env=env, stdin=stdin, check=False)
     if result.returncode:
-        advice = ["OFFLINE=1 uses only what `make fetch` cached."] if settings.offline else []
+        advice = ["OFFLINE=1 uses only what `make fetch` cached."] if cache.offline else []
         raise Failure("could not set up a Python environment", process.tail(result.stderr), *advice)
 
 
@@ -85,13 +106,13 @@ def python_version(interpreter: Path) -> tuple[int, int]:
 
 
 @functools.cache
-def _pip_settings() -> dict[str, str]:
-    """pip's mirror, certificate and proxy, under the names that uv reads."""
+def pip_settings() -> dict[str, str]:
+    """What pip's files and variables set for an install, by the name of each option."""
     listed = process.output([sys.executable, "-m", "pip", "config", "list"])
-    found = dict(line.split("=", 1) for line in listed.splitlines() if "=" in line)
+    found = [line.partition("=") for line in listed.splitlines() if "=" in line]
     return {
-        variable: ast.literal_eval(found[f"{section}.{key}"])
-        for section in ("global", "install", ":env:")
-        for key, variable in _UV_NAMES.items()
-        if f"{section}.{key}" in found
+        name.removeprefix(section): ast.literal_eval(value)
+        for section in ("global.", "install.", ":env:.")
+        for name, _, value in found
+        if name.startswith(section)
     }

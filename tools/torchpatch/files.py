@@ -1,6 +1,7 @@
 """File operations that survive a kill and a second run."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -32,17 +33,28 @@ def digest(*parts: bytes | str) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a free name beside `path`; what is made there becomes `path` if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    for left in path.parent.glob(".*.partial-*"):
-        owner = left.name.rpartition("-")[2]
-        if left.name.startswith(f".{path.name}.") and not Path("/proc", owner).exists():
-            remove(left)
-    partial = path.with_name(f".{path.name}.partial-{os.getpid()}")
-    remove(partial)
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        remove(partial)
+    partial = path.with_name(f".{path.name}.partial")
+    with _taking_turns(path.with_name(f".{path.name}.writing")):
+        remove(partial)  # A run that was killed left it.
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            remove(partial)
+
+
+@contextlib.contextmanager
+def _taking_turns(path: Path) -> Iterator[None]:
+    """A lock that leaves no file behind, as filelock's would among the user's own."""
+    while True:
+        with path.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink:
+                try:
+                    yield
+                finally:
+                    path.unlink()
+                return
 
 
 def write(path: Path, data: bytes) -> None:

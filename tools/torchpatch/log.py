@@ -1,9 +1,11 @@
 """How the steps talk to the user; the command line decides where it goes."""
 
 import logging
+import re
 
 _logger = logging.getLogger("torchpatch")
 
+debug = _logger.debug
 info = _logger.info
 warn = _logger.warning
 
@@ -20,3 +22,8 @@ def count(number: int, noun: str) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+
+
+def without_secrets(text: str) -> str:
+    """`text` with the user and the password of each URL hidden. A token can be either."""
+    return re.sub(r"(?i)\b(?!ssh://[^/:@]*@)([a-z][a-z0-9+.-]*://)[^/\s]*@", r"\1***@", text)

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from torchpatch import log
 from torchpatch.errors import Failure
 
 Command = Sequence[str | Path]
@@ -108,7 +109,7 @@ def spawn(
 
 
 def failed(command: Command, printed: bytes) -> Failure:
-    words = shlex.join([Path(command[0]).name, *map(str, command[1:])])
+    words = log.without_secrets(shlex.join([Path(command[0]).name, *map(str, command[1:])]))
     shown = words if len(words) < 160 else words[:157] + "..."
     return Failure(f"`{shown}` failed", tail(printed))
 
@@ -119,6 +120,7 @@ def tail(printed: bytes, lines: int = 15) -> str:
 
 @contextlib.contextmanager
 def _starting(command: Command) -> Iterator[None]:
+    log.debug("%s", command)
     try:
         yield
     except FileNotFoundError as error:

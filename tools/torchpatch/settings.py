@@ -1,32 +1,19 @@
-"""What the user asked for, and where things live."""
+"""All that the user asked for at once, for the steps that do not yet take only what they need."""
 
-import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import platformdirs
-
-DEFAULT_LINE = "2.6.0"
-PROFILES = ("dev", "release")
-PACKAGE = Path(__file__).resolve().parent
-
-
-def default_cache() -> Path:
-    chosen = os.environ.get("TORCHPATCH_CACHE")
-    return (
-        Path(chosen).expanduser().resolve()
-        if chosen
-        else platformdirs.user_cache_path("torchpatch").resolve()
-    )
+from torchpatch.cache import Cache, default_cache
+from torchpatch.project import DEFAULT_LINE, Project
+from torchpatch.series.load import Selection
+from torchpatch.source.base import Source
 
 
 @dataclass(frozen=True)
 class Settings:
     root: Path
-    """Holds patches/ and test/: a clone of the project, or the installed package's copy."""
     workspace: Path
-    """Receives pytorch/ and dist/."""
     line: str = DEFAULT_LINE
     profile: str = "dev"
     series: Path | None = None
@@ -36,28 +23,17 @@ class Settings:
     base: str | None = None
     jobs: int | None = None
     python: Path = Path(sys.executable)
-    offline: bool = False
-    cache: Path = field(default_factory=default_cache)
+    cache: Cache = field(default_factory=lambda: Cache(default_cache()))
 
     @property
-    def series_folder(self) -> Path:
-        return self.series or self.root / "patches" / self.line
+    def project(self) -> Project:
+        return Project(self.root, self.workspace)
 
     @property
-    def dist(self) -> Path:
-        return self.workspace / "dist"
+    def selection(self) -> Selection:
+        return Selection(self.series or self.project.line(self.line), self.extra, self.skip)
 
     @property
-    def downloads(self) -> Path:
-        return self.cache / "downloads"
-
-
-def find_project(cwd: Path) -> tuple[Path, Path]:
-    """Return the root and the workspace for a command typed in `cwd`."""
-    shipped = PACKAGE / "shipped"
-    if not shipped.is_dir():
-        clone = PACKAGE.parents[1]
-        return clone, clone
-    if (cwd / "tools" / "torchpatch").is_dir() and (cwd / "patches").is_dir():
-        return cwd, cwd
-    return shipped, cwd
+    def source(self) -> Source:
+        checkout = self.project.checkout(self.selection.folder.name)
+        return Source(self.cache, checkout, self.pytorch_src, self.base)

@@ -1,1 +1,1 @@
-"""Step 4: turn a patched tree into a wheel."""
+"""The toolchain, and compiling."""

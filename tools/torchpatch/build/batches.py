@@ -7,8 +7,8 @@ from pathlib import Path
 from torchpatch import git
 from torchpatch.build.site import Site
 from torchpatch.errors import Failure
+from torchpatch.project import PACKAGE
 from torchpatch.series.text import read_text
-from torchpatch.settings import PACKAGE
 from torchpatch.tree.apply import Applied
 
 _NAME = re.compile(r"\w[\w./+-]*\.(cpp|cc)")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from torchpatch import environments, files, git, log, process
-from torchpatch.build import batches, diagnose, mirror, ninja, profile, recipe, system
+from torchpatch.build import batches, diagnose, ninja, profile, recipe, system
 from torchpatch.build.contents import list_contents
 from torchpatch.build.site import Site, site_for
 from torchpatch.errors import Failure
@@ -15,6 +15,7 @@ from torchpatch.series.load import Series
 from torchpatch.series.patch import needs_no_compiler
 from torchpatch.settings import Settings
 from torchpatch.source.base import Origin, choose_origin
+from torchpatch.tree import mirror
 from torchpatch.tree.apply import Applied
 
 TORCH_DEPENDENCIES = (
@@ -53,9 +54,9 @@ def check_buildable(settings: Settings, series: Series, origin: Origin) -> None:
         )
     if origin == "archive":
         profile.refuse_gpu_from_archive()
-    if re.search(r"[\s;:\"'$#]", str(settings.cache)):
+    if re.search(r"[\s;:\"'$#]", str(settings.cache.root)):
         raise Failure(
-            f"PyTorch cannot be built under {settings.cache}",
+            f"PyTorch cannot be built under {settings.cache.root}",
             "Its build splits paths at spaces and punctuation.",
             "Set TORCHPATCH_CACHE to a plainer path. The checkout may be anywhere.",
         )
@@ -66,10 +67,10 @@ def prepare(settings: Settings, site: Site) -> None:
     system.ensure_packages(
         settings, system.needed_packages(settings, from_archive=site.from_archive)
     )
-    packages = environments.requirements("build")
+    packages = [environments.pins("build")]
     if site.from_archive and settings.profile == "release":
-        packages += environments.requirements("mkl")
-    environments.ensure(settings, site.python.parents[1], packages)
+        packages.append(environments.pins("mkl"))
+    environments.ensure(settings.cache, site.python.parents[1], settings.python, packages)
 
 
 def native_key(repo: Path, tree: str) -> str:
@@ -79,16 +80,22 @@ def native_key(repo: Path, tree: str) -> str:
 
 def build_variables(settings: Settings, series: Series) -> dict[str, str]:
     """The environment in which the line is compiled."""
-    site = site_for(settings, series, from_archive=choose_origin(settings, series.pin) == "archive")
+    site = site_for(
+        settings, series, from_archive=choose_origin(settings.source, series.pin) == "archive"
+    )
     return profile.environment(settings, site, profile.configuration(settings, series.pin, site))
 
 
 def runtime_python(settings: Settings, series: Series) -> Path:
     """An interpreter that has all that PyTorch's tests need, except torch."""
     major, minor = environments.python_version(settings.python)
-    folder = settings.cache / "environments" / f"runtime-{series.line}-py{major}{minor}"
+    folder = settings.cache.environment(f"runtime-{series.line}-py{major}{minor}")
     return environments.ensure(
-        settings, folder, [*TORCH_DEPENDENCIES, *environments.requirements("patch-tests")]
+        settings.cache,
+        folder,
+        settings.python,
+        [environments.pins("patch-tests")],
+        TORCH_DEPENDENCIES,
     )
 
 

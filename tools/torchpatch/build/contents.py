@@ -9,7 +9,7 @@ from torchpatch import files, log, process
 from torchpatch.build import libraries
 from torchpatch.build.site import Site
 from torchpatch.errors import Failure
-from torchpatch.settings import PACKAGE
+from torchpatch.project import PACKAGE
 
 # Files whose content, not only whose name, can change what setup.py packages.
 _DECISIVE = re.compile(

@@ -7,10 +7,10 @@ import shutil
 from pathlib import Path
 
 from torchpatch import files
-from torchpatch.build import wheelzip
 from torchpatch.build.contents import WheelContents
-from torchpatch.build.manifest import MANIFEST, Manifest, stamp_metadata, stamp_version_file
 from torchpatch.build.site import Site
+from torchpatch.wheels import wheelzip
+from torchpatch.wheels.manifest import MANIFEST, Manifest, stamp_metadata, stamp_version_file
 
 _VERSION_FILE = "torch/version.py"
 

@@ -8,8 +8,9 @@ from torchpatch import environments
 from torchpatch.build.site import Site
 from torchpatch.build.system import CLANG
 from torchpatch.errors import Failure
+from torchpatch.project import PACKAGE
 from torchpatch.series.pin import Pin
-from torchpatch.settings import PACKAGE, Settings
+from torchpatch.settings import Settings
 
 _GPUS = ("USE_CUDA", "USE_ROCM", "USE_XPU")
 _OPTIONAL = (
@@ -119,7 +120,7 @@ def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
     env = {
         "CCACHE_BASEDIR": str(site.folder),
         "CCACHE_DEPEND": "1",
-        "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(settings.cache / "ccache")),
+        "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(settings.cache.ccache)),
         "CCACHE_INODECACHE": "1",
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_PCH_EXTSUM": "1",
@@ -129,9 +130,9 @@ def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
         # Here these only name the precompiled header, by a path that ccache leaves absolute.
         # Its checksum stands for it.
         env["CCACHE_IGNOREOPTIONS"] = "-Xclang"
-    if (remote := os.environ.get("REMOTE_CACHE")) and not settings.offline:
+    if (remote := os.environ.get("REMOTE_CACHE")) and not settings.cache.offline:
         env["CCACHE_REMOTE_STORAGE"] = remote
         env["CCACHE_RESHARE"] = "1"  # Share what was compiled before the setting was made, too.
-    if os.environ.get("DISTCC_HOSTS") and not settings.offline:
+    if os.environ.get("DISTCC_HOSTS") and not settings.cache.offline:
         env["CCACHE_PREFIX"] = "distcc"
     return env

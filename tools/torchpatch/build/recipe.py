@@ -4,14 +4,13 @@ import platform
 from pathlib import Path
 
 from torchpatch import files, git, log
-from torchpatch.build import mirror
 from torchpatch.build.site import Site
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series, read_folder
 from torchpatch.series.pin import Archive
 from torchpatch.settings import Settings
 from torchpatch.source import debian, unpack
-from torchpatch.tree import disk
+from torchpatch.tree import disk, mirror
 from torchpatch.tree.chain import apply_change
 
 
@@ -40,7 +39,7 @@ def unpack_third_party(settings: Settings, archive: Archive, site: Site) -> None
                 "the archive builds on x86-64 only", "Set PYTORCH_SRC to a git checkout or mirror."
             )
         log.progress(f"Unpacking {part.name}")
-        for name, mode, data in unpack.members(debian.obtain(settings, archive, part), part):
+        for name, mode, data in unpack.members(debian.obtain(settings.cache, part), part):
             path = site.source / part.into / name
             if disk.entry_on_disk(path) != git.Entry(mode, disk.blob_id(data)):
                 mirror.put(path, mode, data)

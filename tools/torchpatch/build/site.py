@@ -46,4 +46,4 @@ def site_for(settings: Settings, series: Series, *, from_archive: bool) -> Site:
     version = environments.python_version(settings.python)
     if version != sys.version_info[:2]:
         words.append(f"py{version[0]}{version[1]}")
-    return Site(settings.cache / "build" / "-".join(words), from_archive)
+    return Site(settings.cache.build("-".join(words)), from_archive)

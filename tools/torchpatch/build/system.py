@@ -53,7 +53,7 @@ def ensure_packages(settings: Settings, packages: Mapping[str, str]) -> None:
     allowed = not root or (
         shutil.which("sudo") and not process.run([*root, "true"], check=False).returncode
     )
-    if settings.offline or not allowed:
+    if settings.cache.offline or not allowed:
         raise Failure(f"system packages are missing: {names}", advice)
     log.info(f"Installing system packages: {names}")
     apt = [

@@ -9,18 +9,18 @@ from torchpatch.build import profile
 from torchpatch.build.compiled import check_buildable, compiled, site_of
 from torchpatch.build.contents import list_contents
 from torchpatch.build.editor import link_compile_commands
-from torchpatch.build.manifest import LeftOut, Manifest, local_version, patch_records
 from torchpatch.build.package import package
 from torchpatch.build.site import Site
 from torchpatch.series.load import series_hash
 from torchpatch.settings import Settings
 from torchpatch.tree import state
 from torchpatch.tree.apply import Applied, apply
+from torchpatch.wheels.manifest import LeftOut, Manifest, local_version, patch_records
 
 
 def build_wheel(settings: Settings) -> Path:
     """Apply if needed, compile the checkout as it is, and return the wheel's path."""
-    applied = apply(settings, allow_rewritten=True)
+    applied = apply(settings.selection, settings.source, allow_rewritten=True)
     repo = applied.checkout.path
     check_buildable(settings, applied.series, applied.checkout.base.origin)
     with state.locked(repo):
@@ -31,7 +31,7 @@ def build_wheel(settings: Settings) -> Path:
             settings, site, profile.configuration(settings, applied.series.pin, site)
         )
         manifest = _describe(settings, applied, tree, site, env)
-        wheel = package(site, list_contents(site, env), manifest, settings.dist)
+        wheel = package(site, list_contents(site, env), manifest, settings.project.dist)
         link_compile_commands(site, repo)
     if manifest.local_changes:
         changed = log.count(len(manifest.local_changes), "file")

@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits.
 
-Each command is a module with `run(arguments, settings) -> int` and, if it has options of
-its own, `add_arguments(parser)`. A module is imported only when its command runs.
+Each command is a module that `main.COMMANDS` names. Its docstring is its summary, `OPTIONS` lists
+what it takes beside the common options, and `run(request)` returns its exit status. A module is
+imported only when its command runs.
 """

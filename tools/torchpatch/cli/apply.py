@@ -1,28 +1,23 @@
-"""torchpatch apply"""
+"""get the pinned source and put the series on it, one commit a patch"""
 
-import argparse
 import dataclasses
 
 from torchpatch.cli import options
+from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
-from torchpatch.settings import Settings
 from torchpatch.tree.apply import apply
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "tree",
-        nargs="?",
-        type=options.path,
-        metavar="TREE",
-        help="a git checkout to patch in place",
-    )
+TREE = options.Option(
+    "TREE", "a git checkout to patch in place", options.path, None, positional=True
+)
+OPTIONS = (TREE,)
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    if arguments.tree:
-        if not arguments.tree.is_dir():
-            raise Failure(f"{arguments.tree} is not a folder", "TREE is a git checkout to patch.")
-        settings = dataclasses.replace(settings, pytorch_src=str(arguments.tree))
-    apply(settings)
+def run(request: Request) -> int:
+    source = request.source
+    if tree := request[TREE]:
+        if not tree.is_dir():
+            raise Failure(f"{tree} is not a folder", "TREE is a git checkout to patch.")
+        source = dataclasses.replace(source, given=str(tree))
+    apply(request.selection, source)
     return 0

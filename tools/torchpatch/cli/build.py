@@ -1,11 +1,10 @@
-"""torchpatch build"""
-
-import argparse
+"""apply if needed, compile, and write a wheel to dist/"""
 
 from torchpatch.build.wheel import build_wheel
-from torchpatch.settings import Settings
+from torchpatch.cli.request import Request
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
+def run(request: Request) -> int:
+    settings = request.settings
     print(build_wheel(settings))
     return 0

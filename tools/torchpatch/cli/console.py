@@ -5,6 +5,8 @@ import shutil
 import sys
 import time
 
+from torchpatch import log
+
 QUIET_SECONDS = 30
 """In a file or a pipe, progress is written at most this often."""
 
@@ -16,7 +18,7 @@ class Console(logging.Handler):
         self.last_written = time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
+        text = log.without_secrets(self.format(record))
         transient = getattr(record, "transient", False)
         if transient and self.terminal:
             sys.stderr.write(f"\x1b[K{text[: shutil.get_terminal_size().columns - 1]}\r")
@@ -28,9 +30,9 @@ class Console(logging.Handler):
         sys.stderr.flush()
 
 
-def attach() -> logging.Logger:
+def attach(*, debug: bool) -> logging.Logger:
     logger = logging.getLogger("torchpatch")
     logger.handlers = [Console()]
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if debug else logging.INFO)
     logger.propagate = False
     return logger

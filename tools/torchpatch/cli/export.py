@@ -1,22 +1,25 @@
-"""torchpatch export"""
-
-import argparse
+"""write the checkout's commits back to the patch files"""
 
 from torchpatch import log
+from torchpatch.author.export import check_other_lines, export
+from torchpatch.author.plan import Choices, Plan
 from torchpatch.cli import options
+from torchpatch.cli.request import Request
 from torchpatch.settings import Settings
-from torchpatch.upstream.export import check_other_lines, export
-from torchpatch.upstream.plan import Choices, Plan
+
+TO_LINE = options.switch(
+    "TO_LINE", "send new commits to the line although EXTRA is set", typed_only=True
+)
+UNSHARE = options.switch(
+    "UNSHARE", "give this line its own copy of a shared patch that changed", typed_only=True
+)
+FORCE = options.switch("FORCE", "let the checkout win where export would refuse", typed_only=True)
+OPTIONS = (TO_LINE, UNSHARE, FORCE)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.switch(parser, "TO_LINE", "send new commits to the line although EXTRA is set")
-    options.switch(parser, "UNSHARE", "give this line its own copy of a shared patch that changed")
-    options.switch(parser, "FORCE", "let the checkout win where export would refuse")
-
-
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    choices = Choices(settings.extra, arguments.to_line, arguments.unshare, arguments.force)
+def run(request: Request) -> int:
+    settings = request.settings
+    choices = Choices(settings.extra, request[TO_LINE], request[UNSHARE], request[FORCE])
     plan = export(settings, choices)
     _show_files(plan, settings)
     if not plan.writes:

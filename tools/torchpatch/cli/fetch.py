@@ -1,29 +1,29 @@
-"""torchpatch fetch"""
-
-import argparse
+"""download all that the other commands need into the cache"""
 
 from torchpatch import log
-from torchpatch.build import compiled, runtime
+from torchpatch.build import compiled
 from torchpatch.build.site import site_for
 from torchpatch.cli import options
-from torchpatch.series.load import Series, load_series
+from torchpatch.cli.request import Request
+from torchpatch.lint import lintrunner
+from torchpatch.series.load import Series
 from torchpatch.settings import Settings
 from torchpatch.source import base, checkout, debian, official, remote
+from torchpatch.testing import acceptance, runtime, selftest
 from torchpatch.upstream import ghstack
-from torchpatch.verify import acceptance, selftest
-from torchpatch.verify.lint import lintrunner
 
 PARTS = ("source", "build", "wheel", "tools")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(parser, "ONLY", f"fetch for some steps alone: {', '.join(PARTS)}")
+ONLY = options.some_of("ONLY", "fetch for some steps alone", PARTS)
+OPTIONS = (ONLY,)
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    parts = options.parts(arguments.only, PARTS) or PARTS
-    series = load_series(settings)
-    origin = base.choose_origin(settings, series.pin)
+def run(request: Request) -> int:
+    settings = request.settings
+    parts = request[ONLY] or PARTS
+    series = settings.selection.load()
+    origin = base.choose_origin(settings.source, series.pin)
     if "source" in parts or "build" in parts:
         _fetch_source(settings, series, origin)
     if "build" in parts and origin != "wheel":
@@ -37,17 +37,19 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         selftest.environment(settings)
         lintrunner.environment(settings)
         ghstack.prepare(settings)
-    log.info(f"Fetched for line {series.line} into {settings.cache}")
+    log.info(f"Fetched for line {series.line} into {settings.cache.root}")
     return 0
 
 
 def _fetch_source(settings: Settings, series: Series, origin: base.Origin) -> None:
     pin = series.pin
     if origin == "wheel":
-        official.obtain(settings, pin)
+        official.obtain(settings.cache, pin, settings.python)
     elif origin == "archive" and pin.archive:
         for part in (pin.archive.source, *pin.archive.third_party):
-            debian.obtain(settings, pin.archive, part)
-    elif checkout.locate(settings, series) == checkout.managed_path(settings, series):
-        with remote.cached_clone(settings, base.clone_url(settings, pin), pin):
+            debian.obtain(settings.cache, part)
+    elif checkout.locate(settings.source) == settings.source.managed:
+        with remote.cached_clone(
+            settings.cache, base.clone_url(settings.source, pin), pin, settings.base
+        ):
             pass

@@ -1,23 +1,70 @@
-"""torchpatch help"""
+"""list the commands and variables"""
 
-import argparse
+import textwrap
+from collections.abc import Iterable
+from typing import Any
 
+from torchpatch import markdown
 from torchpatch.cli import options
-from torchpatch.cli.main import COMMANDS
-from torchpatch.series.load import lines
-from torchpatch.settings import Settings
+from torchpatch.cli.main import COMMANDS, own_options, summary_of
+from torchpatch.cli.options import Option
+from torchpatch.cli.request import Request
+
+MARKDOWN = options.switch("MARKDOWN", "print docs/options.md")
+OPTIONS = (MARKDOWN,)
+
+_INTRODUCTION = """\
+Each target is also a command, and each variable a flag: `make apply LINE=2.16.0` is
+`torchpatch apply --line 2.16.0`. A variable may come from the environment, and the tool then says
+so. One that is marked * sends, overwrites or deletes, or chooses what to, and counts on the command
+line alone. `--debug` shows each program that is run, and tracebacks; `ARGS=--debug` passes it
+through make. `torchpatch --version` prints the tool's version."""
+_ENVIRONMENT = "`TORCHPATCH_CACHE` in the environment moves the cache from `~/.cache/torchpatch`."
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    print("Targets (make TARGET, or torchpatch TARGET):")
-    for name, summary in COMMANDS.items():
-        print(f"  {name:<12}{summary}")
-    print("\nVariables (make apply LINE=2.16.0, or torchpatch apply --line 2.16.0):")
-    common = argparse.ArgumentParser(add_help=False)
-    options.add_common(common)
-    for action in common._actions:
-        if action.dest != "series":
-            print(f"  {action.dest.upper():<12}{action.help}")
-    print(f"\nLines: {', '.join(lines(settings.root))}")
-    print("For a target's own options: make TARGET ARGS=--help")
+def run(request: Request) -> int:
+    if request[MARKDOWN]:
+        print(reference(), end="")
+        return 0
+    print(_INTRODUCTION, _ENVIRONMENT, sep="\n", end="\n\n")
+    for command in COMMANDS:
+        print(f"{command:<12}{summary_of(command)}")
+        _list(own_options(command))
+    print("\nCommon variables:")
+    _list(options.COMMON)
+    print(f"\nLines: {', '.join(request.project.lines())}")
     return 0
+
+
+def reference() -> str:
+    def row(option: Option[Any]) -> list[str]:
+        return [f"`{_label(option)}`{' *' * option.typed_only}", option.help]
+
+    own = [
+        line
+        for command in COMMANDS
+        for line in (
+            [f"**`{command}`**", "", summary_of(command)],
+            *(["", *row(option)] for option in own_options(command)),
+        )
+    ]
+    blocks = [
+        "# Targets and variables",
+        "<!-- Written by: make -s help MARKDOWN=1 > docs/options.md -->",
+        f"{_INTRODUCTION}\n{_ENVIRONMENT}",
+        markdown.table(["common variable", "meaning"], [row(one) for one in options.COMMON]),
+        markdown.table(["target", "variable", "meaning"], own),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _list(listed: Iterable[Option[Any]]) -> None:
+    for option in listed:
+        label = f"    {_label(option)}{' *' * option.typed_only}"
+        print(textwrap.fill(f"{label:<22}{option.help}", 100, subsequent_indent=" " * 22))
+
+
+def _label(option: Option[Any]) -> str:
+    if option.positional:
+        return f"ARGS={option.name}"
+    return option.name + "=1" * option.is_switch

@@ -1,6 +1,5 @@
-"""torchpatch lint"""
+"""check our code, the series, and the patches with PyTorch's own linters"""
 
-import argparse
 import dataclasses
 import textwrap
 
@@ -8,38 +7,42 @@ from packaging.version import Version
 
 from torchpatch import log
 from torchpatch.cli import options
-from torchpatch.series.load import Series, find_patch, lines, load_series
+from torchpatch.cli.request import Request
+from torchpatch.lint import code, records
+from torchpatch.lint.findings import Findings
+from torchpatch.lint.patches import check_patches
+from torchpatch.series.load import Series, find_patch
 from torchpatch.settings import Settings
-from torchpatch.verify.lint import code, records
-from torchpatch.verify.lint.findings import Findings
-from torchpatch.verify.lint.patches import check_patches
 from torchpatch.verify.plan import read_plan
 
 PARTS = ("code", "series", "patches")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(parser, "ONLY", "code, series or patches: run those checks alone")
-    options.variable(parser, "PATCH", "lint these patches alone")
-    options.variable(parser, "SKIP_LINTERS", "linters of PyTorch's to leave out, such as MYPY")
-    options.switch(parser, "FIX", "rewrite docs/patches.md, and let ruff fix the tool's code")
+ONLY = options.some_of("ONLY", "run some checks alone", PARTS)
+PATCH = options.names("PATCH", "lint these patches alone")
+SKIP_LINTERS = options.names("SKIP_LINTERS", "linters of PyTorch's to leave out, such as MYPY")
+FIX = options.switch(
+    "FIX", "rewrite docs/patches.md, and let ruff fix the tool's code", typed_only=True
+)
+OPTIONS = (ONLY, PATCH, SKIP_LINTERS, FIX)
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    names = options.words(arguments.patch)
-    parts = options.parts(arguments.only, PARTS) or (PARTS[1:] if names else PARTS)
-    series = load_series(settings)
+def run(request: Request) -> int:
+    settings = request.settings
+    names = request[PATCH]
+    parts = request[ONLY] or (PARTS[1:] if names else PARTS)
+    series = settings.selection.load()
     chosen = [find_patch(name, series.patches) for name in names] or series.patches
     total = 0
     if "series" in parts:
         found = records.check_series(series)
         labels = [records.label(series, patch) for patch in chosen]
         total += _show({label: found[label] for label in labels if label in found})
-        total += 0 if names else _show(_check_the_rest(settings, series, arguments.fix))
+        total += 0 if names else _show(_check_the_rest(settings, series, request[FIX]))
     if "code" in parts and code.is_clone(settings):
-        total += _show({"the tool": code.check_code(settings, fix=arguments.fix)})
+        total += _show({"the tool": code.check_code(settings, fix=request[FIX])})
     if "patches" in parts:
-        skip = options.words((arguments.skip_linters or "").upper())
+        skip = [name.upper() for name in request[SKIP_LINTERS]]
         found, notes = check_patches(settings, series, chosen, skip)
         total += _show(found)
         print(*notes, sep="\n", end="\n" if notes else "")
@@ -58,8 +61,8 @@ def _check_the_rest(settings: Settings, series: Series, fix: bool) -> Findings:
     every = [
         series
         if line == series.line and plain == settings
-        else load_series(dataclasses.replace(plain, line=line))
-        for line in lines(settings.root)
+        else dataclasses.replace(plain, line=line).selection.load()
+        for line in settings.project.lines()
     ]
     every.sort(key=lambda one: Version(one.pin.version))
     for other in every:

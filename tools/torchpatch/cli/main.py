@@ -1,72 +1,106 @@
 """Picks the command, and turns what goes wrong into a few lines and an exit status."""
 
 import argparse
+import contextlib
 import errno
 import importlib
+import os
 import signal
 import sys
-from typing import NoReturn
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
 
+from torchpatch import __version__, log
 from torchpatch.cli import console, options
+from torchpatch.cli.options import Option
+from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
+from torchpatch.project import find_project
 
-COMMANDS = {
-    "fetch": "download all that the other commands need into the cache",
-    "apply": "get the pinned source and put the series on it, one commit a patch",
-    "build": "apply if needed, compile, and write a wheel to dist/",
-    "wheel": "put the Python-only patches into the official wheel; no compiler",
-    "test": "run the tool's tests, and the Python-only patches' tests; no compiler",
-    "test-build": "run every patch's tests on the built wheel, in a clean environment",
-    "verify": "prove that each patch fixes its tests and that upstream's lose nothing",
-    "lint": "check our code, the series, and the patches with PyTorch's own linters",
-    "status": "show the base, the patches and what is not exported, or a wheel's contents",
-    "export": "write the checkout's commits back to the patch files",
-    "rebase": "move to a new pin, or resolve a patch that no longer applies",
-    "submit": "send patches upstream as a stack, with ghstack",
-    "probe": "show which of the faults a Python environment has",
-    "bench": "run the benchmarks",
-    "clean": "show what the cache holds, and free it",
-    "help": "list the commands and variables",
-}
+COMMANDS = (
+    "fetch", "apply", "build", "wheel", "test", "test-build", "verify", "lint", "status", "export",
+    "rebase", "submit", "probe", "bench", "clean", "help",
+)  # fmt: skip
 
 
-def parser_for(command: str | None) -> argparse.ArgumentParser:
+def module_of(command: str) -> ModuleType:
+    return importlib.import_module(f"torchpatch.cli.{command.replace('-', '_')}")
+
+
+def summary_of(command: str) -> str:
+    return str(module_of(command).__doc__).partition("\n")[0]
+
+
+def own_options(command: str) -> tuple[Option[Any], ...]:
+    """A command may declare a common option again, to give it a narrower meaning."""
+    return getattr(module_of(command), "OPTIONS", ())
+
+
+def parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="torchpatch",
-        description="A patch series for PyTorch, and the tool that builds it.",
+        prog="torchpatch", description="A patch series for PyTorch, and the tool that builds it."
     )
+    parser.add_argument("--version", action="version", version=f"torchpatch {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name == command:
-            module = importlib.import_module(f"torchpatch.cli.{name.replace('-', '_')}")
-            if hasattr(module, "add_arguments"):
-                module.add_arguments(subparser)
-            options.add_common(subparser)
-            subparser.set_defaults(run=module.run)
-    return parser
+    debug = "show each program that is run, and tracebacks"
+    parser.add_argument("--debug", action="store_true", help=debug)
+    for name in [word for word in words[:2] if word in COMMANDS][:1] or COMMANDS:
+        summary = summary_of(name)
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        common = own.add_argument_group("common options")
+        declared = {option.name: option for option in own_options(name)}
+        for option in declared.values():
+            _add(own, option)
+        for option in (one for one in options.COMMON if one.name not in declared):
+            _add(common, option)
+        common.add_argument("--debug", action="store_true", default=argparse.SUPPRESS, help=debug)
+        # make exports the variables of its own command line, and names them here.
+        common.add_argument("--make-variables", default="", help=argparse.SUPPRESS)
+        if rest := getattr(module_of(name), "REST", None):
+            own.add_argument("rest", nargs="*", metavar="WORD", help=rest)
+    return parser.parse_args(words)
+
+
+def _add(parser: argparse._ActionsContainer, option: Option[Any]) -> None:
+    if option.positional:
+        parser.add_argument(option.name, nargs="?", help=option.help)
+    elif option.is_switch:
+        parser.add_argument(
+            option.flag, dest=option.name, action="store_const", const="1", help=option.help
+        )
+    else:
+        parser.add_argument(option.flag, dest=option.name, help=option.help)
+
+
+def _request(arguments: argparse.Namespace) -> Request:
+    typed = {name: os.environ.get(name, "") for name in arguments.make_variables.split()}
+    typed |= {name: text for name, text in vars(arguments).items() if isinstance(text, str)}
+    return Request(find_project(Path.cwd()), typed, getattr(arguments, "rest", ()))
 
 
 def run(words: list[str]) -> int:
-    logger = console.attach()
+    arguments = parse(words)
+    logger = console.attach(debug=arguments.debug)
     try:
-        arguments = parser_for(words[0] if words else None).parse_args(words)
-        return int(arguments.run(arguments, options.settings_from(arguments)))
-    except Failure as failure:
-        logger.error(str(failure))
+        with contextlib.closing(_request(arguments)) as request:
+            return int(module_of(arguments.command).run(request))
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
-    except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = (
-            ["Free some space (`make clean` shows the cache) and run this again."] if full else []
-        )
-        logger.error(str(Failure(f"{error.strerror or error}{where}", *advice)))
-    except KeyboardInterrupt:
-        logger.error("interrupted; run the same command again to resume")
-        return 128 + signal.SIGINT
-    return 1
+    except (Failure, OSError, KeyboardInterrupt) as error:
+        log.debug("", exc_info=True)
+        logger.error(_explain(error))
+        return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted; run the same command again to resume"
+    if not isinstance(error, OSError):
+        return str(error)
+    cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+    advice = "Free some space (`make clean` shows the cache) and run this again."
+    return str(Failure(cause, advice)) if error.errno in (errno.ENOSPC, errno.EDQUOT) else cause
 
 
 def main() -> NoReturn:

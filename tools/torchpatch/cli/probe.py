@@ -1,6 +1,5 @@
-"""torchpatch probe"""
+"""show which of the faults a Python environment has"""
 
-import argparse
 import collections
 import dataclasses
 import json
@@ -10,23 +9,29 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchpatch.cli import options
+from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
-from torchpatch.settings import Settings
-from torchpatch.verify.pool import workers
-from torchpatch.verify.probe.host import Survey, headings, survey
-from torchpatch.verify.table import table
+from torchpatch.markdown import table
+from torchpatch.probe.host import Survey, headings, survey
+from torchpatch.testing.pool import workers
+
+COMPARE = options.names("COMPARE", "more interpreters, each for a column of its own")
+JSON = options.switch("JSON", "print JSON, with each error and wrong value")
+OPTIONS = (COMPARE, JSON)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(parser, "COMPARE", "more interpreters, each for a column of its own")
-    options.switch(parser, "JSON", "print JSON, with each error and wrong value")
-
-
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    others = [_interpreter(name) for name in options.words(arguments.compare)]
-    first = [settings.python] if arguments.python else [] if others else [_interpreter("python3")]
+def run(request: Request) -> int:
+    settings = request.settings
+    others = [_interpreter(name) for name in request[COMPARE]]
+    first = (
+        [settings.python]
+        if request[options.PYTHON]
+        else []
+        if others
+        else [_interpreter("python3")]
+    )
     surveys = [survey(python, workers(settings)) for python in [*first, *others]]
-    if arguments.json:
+    if request[JSON]:
         print(json.dumps({"environments": [dataclasses.asdict(one) for one in surveys]}, indent=2))
     else:
         print(_render(surveys))

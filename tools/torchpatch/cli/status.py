@@ -1,47 +1,50 @@
-"""torchpatch status"""
+"""show the base, the patches and what is not exported, or a wheel's contents"""
 
-import argparse
 import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from torchpatch import log
-from torchpatch.build.manifest import Manifest, read_manifest
+from torchpatch.author.commits import some
+from torchpatch.author.status import Status, line_status
 from torchpatch.cli import options
-from torchpatch.settings import Settings
+from torchpatch.cli.request import Request
 from torchpatch.source.base import DESCRIPTIONS
-from torchpatch.upstream.commits import some
-from torchpatch.upstream.status import Status, line_status
+from torchpatch.wheels.manifest import Manifest, read_manifest
 
 FORMAT = 1
 _SOURCES = {str(origin): text for origin, text in DESCRIPTIONS.items()}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    what = "a wheel, an environment's folder or an interpreter: show what it was built from"
-    parser.add_argument("built", nargs="?", type=_path, metavar="PATH", help=what)
-    options.variable(parser, "WHEEL", "the same as PATH", type=_path)
-    options.switch(parser, "JSON", "print JSON")
+def _path(value: str) -> Path:
+    # An environment's interpreter is a link, and following it would leave the environment.
+    return Path(value).expanduser().absolute()
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    if built := arguments.built or arguments.wheel or (arguments.python and settings.python):
+BUILT = options.Option("BUILT", "the same as WHEEL", _path, None, positional=True)
+WHEEL = options.value(
+    "WHEEL",
+    "a wheel, an environment's folder or an interpreter: show what it was built from",
+    _path,
+)
+JSON = options.switch("JSON", "print JSON")
+OPTIONS = (BUILT, WHEEL, JSON)
+
+
+def run(request: Request) -> int:
+    settings = request.settings
+    if built := request[BUILT] or request[WHEEL] or (request[options.PYTHON] and settings.python):
         manifest = read_manifest(built)
-        if arguments.json:
+        if request[JSON]:
             print(manifest.to_json().decode(), end="")
         else:
             _show_manifest(manifest)
-    elif arguments.json:
+    elif request[JSON]:
         print(json.dumps({"format": FORMAT} | dataclasses.asdict(line_status(settings)), indent=2))
     else:
         _show_line(line_status(settings))
     return 0
-
-
-def _path(value: str) -> Path:
-    # An environment's interpreter is a link, and following it would leave the environment.
-    return Path(value).expanduser().absolute()
 
 
 def _show_line(status: Status) -> None:

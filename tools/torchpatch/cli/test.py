@@ -1,41 +1,38 @@
-"""torchpatch test"""
+"""run the tool's tests, and the Python-only patches' tests; no compiler"""
 
-import argparse
 import collections
 import textwrap
 
 from torchpatch.cli import options
+from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
-from torchpatch.series.load import load_series
-from torchpatch.settings import Settings
-from torchpatch.verify.acceptance import accept_patched_wheel
-from torchpatch.verify.batch import Results
-from torchpatch.verify.journal import Outcome
-from torchpatch.verify.selftest import COMPILER_TESTS, run_tool_tests
+from torchpatch.testing.acceptance import accept_patched_wheel
+from torchpatch.testing.batch import Results
+from torchpatch.testing.journal import Outcome
+from torchpatch.testing.selftest import COMPILER_TESTS, run_tool_tests
 
 DETAILED = 10
 """Failures that are shown with their traceback. The rest get a line each."""
 _NOT_RUN = (Outcome.SKIPPED, Outcome.XFAILED)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(
-        parser, "ONLY", "tool or patches: that half alone; compiler: the tests of `build`"
-    )
-    options.variable(
-        parser, "WHEEL", "an official wheel for this machine to patch and test", type=options.path
-    )
+ONLY = options.value(
+    "ONLY",
+    "tool or patches: that half alone; compiler: the tests of `build`",
+    options.one_of(("tool", "patches", "compiler")),
+)
+WHEEL = options.value("WHEEL", "an official wheel for this machine to patch and test", options.path)
+OPTIONS = (ONLY, WHEEL)
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    if arguments.only == "compiler":
+def run(request: Request) -> int:
+    settings = request.settings
+    if request[ONLY] == "compiler":
         return show(run_tool_tests(settings, COMPILER_TESTS))
-    if arguments.only not in (None, "tool", "patches"):
-        raise Failure(f"ONLY={arguments.only} is neither tool nor patches nor compiler")
-    series = None if arguments.only == "tool" else load_series(settings)
-    results = {} if arguments.only == "patches" else run_tool_tests(settings)
+    series = None if request[ONLY] == "tool" else settings.selection.load()
+    results = {} if request[ONLY] == "patches" else run_tool_tests(settings)
     try:
-        results |= accept_patched_wheel(settings, series, arguments.wheel) if series else {}
+        results |= accept_patched_wheel(settings, series, request[WHEEL]) if series else {}
     except Failure:
         if results:
             show(results)

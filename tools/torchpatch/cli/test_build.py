@@ -1,11 +1,10 @@
-"""torchpatch test-build"""
+"""run every patch's tests on the built wheel, in a clean environment"""
 
-import argparse
-
+from torchpatch.cli.request import Request
 from torchpatch.cli.test import show
-from torchpatch.settings import Settings
-from torchpatch.verify.acceptance import accept_built_wheel
+from torchpatch.testing.acceptance import accept_built_wheel
 
 
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
+def run(request: Request) -> int:
+    settings = request.settings
     return show(accept_built_wheel(settings))

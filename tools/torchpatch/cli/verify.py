@@ -1,42 +1,40 @@
-"""torchpatch verify"""
-
-import argparse
-import math
+"""prove that each patch fixes its tests and that upstream's lose nothing"""
 
 from torchpatch import log
 from torchpatch.cli import options
+from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
-from torchpatch.settings import Settings
 from torchpatch.verify import records, table
 from torchpatch.verify.lab import Limits
 from torchpatch.verify.run import Scope, verify
 
+PATCH = options.names("PATCH", "verify these patches alone")
+SUITE = options.names("SUITE", "compare these of upstream's suites alone")
+ONLY = options.value(
+    "ONLY", "patches or suites: do that half alone", options.one_of(("patches", "suites"))
+)
+PYTHON_ONLY = options.switch(
+    "PYTHON_ONLY", "verify the Python-only patches on the official wheel; no compiler"
+)
+TIME_LIMIT = options.value(
+    "TIME_LIMIT", "minutes after which to stop and list what is left", options.positive
+)
+TEST_TIMEOUT = options.Option(
+    "TEST_TIMEOUT", "seconds that one test may take (default 600)", options.positive, 600.0
+)
+FRESH = options.switch("FRESH", "run again what the cache has results for")
+REPORTS = options.value(
+    "REPORTS", "the folder for JSON and JUnit (default reports/LINE)", options.path, typed_only=True
+)
+OPTIONS = (PATCH, SUITE, ONLY, PYTHON_ONLY, TIME_LIMIT, TEST_TIMEOUT, FRESH, REPORTS)
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(parser, "PATCH", "verify these patches alone")
-    options.variable(parser, "SUITE", "compare these of upstream's suites alone")
-    options.variable(parser, "ONLY", "patches or suites: do that half alone")
-    options.switch(
-        parser, "PYTHON_ONLY", "verify the Python-only patches on the official wheel; no compiler"
-    )
-    options.variable(parser, "TIME_LIMIT", "minutes after which to stop and list what is left")
-    options.variable(
-        parser, "TEST_TIMEOUT", "seconds that one test may take (default 600)", default="600"
-    )
-    options.switch(parser, "FRESH", "run again what the cache has results for")
-    options.variable(
-        parser, "REPORTS", "the folder for JSON and JUnit (default reports/LINE)", type=options.path
-    )
 
-
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    scope = _scope(arguments)
-    limits = Limits(
-        _positive("TEST_TIMEOUT", arguments.test_timeout, "seconds"),
-        arguments.time_limit and 60 * _positive("TIME_LIMIT", arguments.time_limit, "minutes"),
-        arguments.fresh,
-    )
-    folder = arguments.reports or settings.workspace / "reports" / settings.series_folder.name
+def run(request: Request) -> int:
+    settings = request.settings
+    scope = _scope(request)
+    minutes = request[TIME_LIMIT]
+    limits = Limits(request[TEST_TIMEOUT], minutes and 60 * minutes, request[FRESH])
+    folder = request[REPORTS] or settings.workspace / "reports" / settings.selection.folder.name
     for name in records.NAMES:
         (folder / name).unlink(missing_ok=True)
     report = verify(settings, scope, limits)
@@ -48,29 +46,14 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return 0 if report.ok else 1
 
 
-def _scope(arguments: argparse.Namespace) -> Scope:
-    patches, suites = options.words(arguments.patch), options.words(arguments.suite)
-    if arguments.only not in (None, "patches", "suites"):
-        raise Failure(
-            f"ONLY={arguments.only} is neither patches nor suites",
-            "To name a patch, use PATCH; to name a suite, SUITE.",
-        )
-    if (arguments.only == "suites" and patches) or (arguments.only == "patches" and suites):
-        raise Failure(f"ONLY={arguments.only} rules out {'PATCH' if patches else 'SUITE'}")
+def _scope(request: Request) -> Scope:
+    patches, suites = request[PATCH], request[SUITE]
+    if (request[ONLY] == "suites" and patches) or (request[ONLY] == "patches" and suites):
+        raise Failure(f"ONLY={request[ONLY]} rules out {'PATCH' if patches else 'SUITE'}")
     if patches or suites:
-        return Scope(patches, suites, arguments.python_only)
+        return Scope(patches, suites, request[PYTHON_ONLY])
     return Scope(
-        () if arguments.only == "suites" else None,
-        () if arguments.only == "patches" else None,
-        arguments.python_only,
+        () if request[ONLY] == "suites" else None,
+        () if request[ONLY] == "patches" else None,
+        request[PYTHON_ONLY],
     )
-
-
-def _positive(name: str, value: str, unit: str) -> float:
-    try:
-        number = float(value)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < 1e6:
-        raise Failure(f"{name}={value} is not a positive number of {unit}")
-    return number

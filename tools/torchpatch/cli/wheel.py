@@ -1,23 +1,26 @@
-"""torchpatch wheel"""
+"""put the Python-only patches into the official wheel; no compiler"""
 
-import argparse
-
-from torchpatch.build.repack import patched_wheel
 from torchpatch.cli import options
-from torchpatch.series.load import load_series
-from torchpatch.settings import Settings
+from torchpatch.cli.request import Request
+from torchpatch.errors import Failure
+from torchpatch.source import official
+from torchpatch.wheels.repack import patched_wheel
+
+WHEEL = options.value(
+    "WHEEL",
+    "an official wheel, for any platform or variant, in place of the pinned one",
+    options.path,
+)
+OPTIONS = (WHEEL,)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.variable(
-        parser,
-        "WHEEL",
-        "an official wheel of this release, for any platform or variant, to patch",
-        type=options.path,
-    )
-
-
-def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    path, _ = patched_wheel(settings, load_series(settings), arguments.wheel)
-    print(path)
+def run(request: Request) -> int:
+    if fork := request[options.BASE]:
+        raise Failure(
+            f"the official wheel cannot hold the fork BASE={fork}",
+            "Use `make build`, or give the fork's Python changes as patches in EXTRA.",
+        )
+    series = request.selection.load()
+    wheel = request[WHEEL] or official.obtain(request.cache, series.pin, request.python)
+    print(patched_wheel(request.cache, series, wheel, request.project.dist)[0])
     return 0

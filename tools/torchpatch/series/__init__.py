@@ -1,1 +1,1 @@
-"""Step 1: read a line's pin, its order file and its patches."""
+"""Reads pins, series and patches. Nothing else reads a trailer."""

@@ -11,7 +11,6 @@ from torchpatch.errors import Failure
 from torchpatch.series.order import Listed, patch_files, read_order
 from torchpatch.series.patch import Patch, read_patch
 from torchpatch.series.pin import Pin, read_pin
-from torchpatch.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -30,26 +29,23 @@ def series_hash(pin: Pin, patches: Iterable[Patch]) -> str:
     return files.digest(pin.commit, *(patch.key for patch in patches))
 
 
-def lines(root: Path) -> list[str]:
-    return sorted(path.parent.name for path in root.glob("patches/*/base.toml"))
+@dataclass(frozen=True)
+class Selection:
+    """Which patches the user asked for. A command takes its locks before it reads them."""
 
+    folder: Path
+    extra: Path | None = None
+    skip: tuple[str, ...] = ()
 
-def load_series(settings: Settings) -> Series:
-    folder = settings.series_folder
-    if not folder.is_dir():
-        if settings.series:
-            raise Failure(f"the series folder {folder} does not exist")
-        raise Failure(
-            f"there is no line {settings.line}", f"The lines are: {', '.join(lines(settings.root))}"
-        )
-    pin = read_pin(folder / "base.toml")
-    ours = read_folder(folder)
-    theirs = read_folder(settings.extra, extra=True) if settings.extra else []
-    left_out = {find_patch(name, ours).path for name in settings.skip}
-    kept = (*(patch for patch in ours if patch.path not in left_out), *theirs)
-    skipped = tuple(patch for patch in ours if patch.path in left_out)
-    check_dependencies(kept, skipped, "SKIP leaves out")
-    return Series(folder, pin, kept, skipped)
+    def load(self) -> Series:
+        pin = read_pin(self.folder / "base.toml")
+        ours = read_folder(self.folder)
+        theirs = read_folder(self.extra, extra=True) if self.extra else []
+        left_out = {find_patch(name, ours).path for name in self.skip}
+        kept = (*(patch for patch in ours if patch.path not in left_out), *theirs)
+        skipped = tuple(patch for patch in ours if patch.path in left_out)
+        check_dependencies(kept, skipped, "SKIP leaves out")
+        return Series(self.folder, pin, kept, skipped)
 
 
 def read_folder(folder: Path, *, extra: bool = False) -> list[Patch]:
@@ -82,7 +78,7 @@ def check_dependencies(kept: Sequence[Patch], left_out: Sequence[Patch], why: st
     earlier: set[str] = set()
     names = {patch.name for patch in kept}
     for patch in kept:
-        for needed in (name for name in patch.depends if name not in earlier):
+        for needed in (name for name in patch.trailers.depends if name not in earlier):
             if needed in absent:
                 raise Failure(
                     f"{patch.name} depends on {needed}, which {why}",
@@ -103,7 +99,7 @@ def check_dependencies(kept: Sequence[Patch], left_out: Sequence[Patch], why: st
 def _dependents(kept: Sequence[Patch], absent: set[str]) -> list[str]:
     found: list[str] = []
     for patch in kept:
-        if any(name in absent or name in found for name in patch.depends):
+        if any(name in absent or name in found for name in patch.trailers.depends):
             found.append(patch.name)
     return found
 

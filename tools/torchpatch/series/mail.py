@@ -8,6 +8,7 @@ from datetime import UTC
 from pathlib import Path
 
 from torchpatch import git
+from torchpatch.series.trailers import Trailers
 
 MAINTAINERS = git.Identity(
     "torchpatch maintainers", "maintainers@torchpatch.invalid", "946684800 +0000"
@@ -30,9 +31,9 @@ class Change:
     diff: bytes
     """Empty if the change has none."""
 
-    def trailers(self, key: str) -> list[str]:
-        pattern = rf"^{re.escape(key)}:[ \t]*(\S.*?)[ \t]*$"
-        return re.findall(pattern, self.body, re.MULTILINE | re.IGNORECASE)
+    @property
+    def trailers(self) -> Trailers:
+        return Trailers(self.body)
 
 
 def split(data: bytes, fallback_subject: str) -> list[Change]:

@@ -13,6 +13,7 @@ from torchpatch.errors import Failure
 from torchpatch.series import mail
 from torchpatch.series.order import Listed
 from torchpatch.series.text import MIB, read_bytes
+from torchpatch.series.trailers import Trailers
 
 MAX_PATCH_BYTES = 32 * MIB
 MAX_BINARY_BYTES = 128 * MIB
@@ -34,29 +35,13 @@ class Patch:
     def name(self) -> str:
         return self.path.name
 
-    def trailers(self, key: str) -> list[str]:
-        return [value for change in self.changes for value in change.trailers(key)]
+    @functools.cached_property
+    def trailers(self) -> Trailers:
+        return Trailers("\n".join(change.body for change in self.changes))
 
     @property
     def subject(self) -> str:
         return self.changes[0].subject
-
-    @property
-    def upstream_status(self) -> str | None:
-        return next(iter(self.trailers("Upstream-Status")), None)
-
-    @property
-    def tests(self) -> list[str]:
-        """Each is a file, or `file::Class::name`."""
-        return self.trailers("Test")
-
-    @property
-    def depends(self) -> list[str]:
-        return _patch_names(self.trailers("Depends"))
-
-    @property
-    def prepares(self) -> list[str]:
-        return _patch_names(self.trailers("Prepares"))
 
     @functools.cached_property
     def key(self) -> str:
@@ -82,7 +67,7 @@ class Patch:
 
     @property
     def python_only(self) -> bool:
-        return not self.trailers("Needs-Build") and all(map(needs_no_compiler, self.paths))
+        return not self.trailers.needs_build and all(map(needs_no_compiler, self.paths))
 
 
 def needs_no_compiler(path: str) -> bool:
@@ -110,9 +95,17 @@ def read_patch(
         changes = mail.split(data, path.stem)
     except Failure as error:
         raise Failure(f"{path} cannot be read as a patch", *error.advice) from None
-    named = [test for change in changes for test in change.trailers("Test") if "::" not in test]
-    test_files = {test: file for test in named if (file := _find_test(path, test, test_roots))}
-    kept = tuple(one for one in changes if one.diff or test_files.keys() & one.trailers("Test"))
+    named = [test for change in changes for test in change.trailers.tests]
+    for test in named:
+        if test.file.startswith("/") or {"..", ".git"} & set(PurePosixPath(test.file).parts):
+            raise Failure(f"{path}: `Test: {test}` leaves the tree")
+    test_files = {
+        test.file: root / test.file
+        for test in named
+        for root in reversed(test_roots)
+        if not test.only and (root / test.file).is_file()
+    }
+    kept = tuple(one for one in changes if one.diff or test_files.keys() & one.trailers.test_files)
     if not kept:
         raise Failure(f"{path} holds no diff", "Make it with `git format-patch` or `git diff`.")
     for change in changes:
@@ -123,16 +116,3 @@ def read_patch(
     return Patch(
         path, listed, extra, hashlib.sha256(data).hexdigest(), kept, saved_with_crlf, test_files
     )
-
-
-def _find_test(patch: Path, test: str, roots: Sequence[Path]) -> Path | None:
-    parts = PurePosixPath(test).parts
-    if not re.fullmatch(r"\S+\.py", test):
-        return None  # Some teams use this trailer for prose.
-    if test.startswith("/") or ".." in parts or ".git" in parts:
-        raise Failure(f"{patch}: `Test: {test}` leaves the tree")
-    return next((root / test for root in roots if (root / test).is_file()), None)
-
-
-def _patch_names(values: list[str]) -> list[str]:
-    return [PurePosixPath(name).name for value in values for name in re.findall(r"[^,\s]+", value)]

@@ -11,8 +11,8 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from torchpatch.errors import Failure
+from torchpatch.project import PROFILES
 from torchpatch.series.text import read_text
-from torchpatch.settings import PROFILES
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Step 2: get the pinned PyTorch, from git, Debian's archive or the official wheel."""
+"""Gets a pinned release."""

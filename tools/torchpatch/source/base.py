@@ -1,16 +1,17 @@
 """The commit that a series stands on, and how it gets into a repository."""
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from torchpatch import git, log
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Pin
-from torchpatch.settings import Settings
 from torchpatch.source import debian, download, official, remote, unpack
 
 Origin = Literal["git", "archive", "wheel"]
@@ -32,22 +33,36 @@ class Base:
         return self.origin != "git"
 
 
-def choose_origin(settings: Settings, pin: Pin) -> Origin:
-    if settings.pytorch_src:
+@dataclass(frozen=True)
+class Source:
+    """Where the user wants PyTorch taken from."""
+
+    cache: Cache
+    managed: Path
+    """Where the tool makes a checkout of its own."""
+    given: str | None = None
+    """PYTORCH_SRC: a checkout to use, or a URL or mirror to clone."""
+    fork: str | None = None
+    """BASE: a revision above the pin."""
+    debian_mirror: str | None = None
+
+
+def choose_origin(source: Source, pin: Pin) -> Origin:
+    if source.given:
         return "git"
     if pin.archive:
-        source = pin.archive.source
+        part = pin.archive.source
         if (
             debian.host_release()
             or not pin.repository
-            or download.cached(settings, source.name, source.sha256)
+            or download.cached(source.cache, part.name, part.sha256)
         ):
             return "archive"
     return "wheel" if pin.wheels and not pin.archive else "git"
 
 
-def clone_url(settings: Settings, pin: Pin) -> str:
-    url = settings.pytorch_src or pin.repository
+def clone_url(source: Source, pin: Pin) -> str:
+    url = source.given or pin.repository
     if not url:
         raise Failure(
             f"base.toml does not say where PyTorch {pin.version} comes from",
@@ -69,20 +84,20 @@ def find_base(repo: Path, pin: Pin) -> Base | None:
     return None
 
 
-def import_base(repo: Path, settings: Settings, pin: Pin) -> Base:
+def import_base(repo: Path, source: Source, pin: Pin) -> Base:
     """Bring the pinned release into `repo`, touching neither its HEAD nor its files."""
-    origin = choose_origin(settings, pin)
+    origin = choose_origin(source, pin)
     if origin == "git":
-        with remote.cached_clone(settings, clone_url(settings, pin), pin) as clone:
+        with remote.cached_clone(source.cache, clone_url(source, pin), pin, source.fork) as clone:
             fetch_from(clone, repo, pin)
         return Base(pin.commit, origin)
     if origin == "archive":
         assert pin.archive
         contents = unpack.members(
-            debian.obtain(settings, pin.archive, pin.archive.source), pin.archive.source
+            debian.obtain(source.cache, pin.archive.source), pin.archive.source
         )
     else:
-        contents = official.source_files(official.obtain(settings, pin))
+        contents = official.source_files(official.obtain(source.cache, pin, Path(sys.executable)))
     log.info(f"Importing PyTorch {pin.version}")
     return synthesize_base(repo, pin, origin, contents)
 

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.errors import Failure
-from torchpatch.series.load import Series
 from torchpatch.series.pin import Pin
-from torchpatch.settings import Settings
 from torchpatch.source import base as bases
 from torchpatch.source import remote
-from torchpatch.source.base import Base
+from torchpatch.source.base import Base, Source
 
 # An archive has no .gitignore, and its files must stay the bytes that were released.
 _INFO = {
@@ -29,26 +27,26 @@ class Checkout:
     """Whether the tool made it, as opposed to the user handing it in."""
 
 
-def locate(settings: Settings, series: Series) -> Path:
+def locate(source: Source) -> Path:
     """Where the checkout is or would be."""
-    given = Path(settings.pytorch_src) if settings.pytorch_src else None
+    given = Path(source.given) if source.given else None
     if given and given.is_dir() and not _is_bare(given):
         return given.resolve()
     if given and not given.exists() and ":" not in str(given):
         raise Failure(
             f"{given} does not exist", "Give a git checkout of PyTorch, or a URL to clone."
         )
-    return managed_path(settings, series)
+    return source.managed
 
 
-def open_checkout(settings: Settings, series: Series) -> Checkout:
+def open_checkout(source: Source, pin: Pin) -> Checkout:
     """The checkout with its base in reach. An existing one keeps its HEAD and its files."""
-    pin, path = series.pin, locate(settings, series)
-    managed = path == managed_path(settings, series)
+    path = locate(source)
+    managed = path == source.managed
     if managed and not (path.exists() and any(path.iterdir())):
         with files.locked(path.with_name(f".{path.name}.lock"), str(path)):
             if not (path.exists() and any(path.iterdir())):
-                _create(settings, pin, path)
+                _create(source, pin, path)
     top = git.top_level(path)
     if top != path:
         inside = (
@@ -56,10 +54,10 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
         )
         raise Failure(f"{path} is not the root of a git checkout", *inside)
     pinned = bases.find_base(path, pin)
-    given_url = managed and settings.pytorch_src and path != Path(settings.pytorch_src).resolve()
+    given_url = managed and source.given and path != Path(source.given).resolve()
     if managed and (pinned is None or (given_url and pinned.synthetic)):
         with files.locked(git.private_path(path, "torchpatch/lock"), str(path)):
-            pinned = bases.import_base(path, settings, pin)
+            pinned = bases.import_base(path, source, pin)
     if pinned is None:
         raise Failure(
             f"wrong base: {path} does not have the pinned commit {pin.commit}"
@@ -67,44 +65,44 @@ def open_checkout(settings: Settings, series: Series) -> Checkout:
             "The checkout was not changed.",
             f"To get it: git fetch origin {pin.commit} && git checkout {pin.commit[:12]}",
         )
-    if not settings.base:
+    if not source.fork:
         return Checkout(path, pinned, managed)
     if given_url:
-        with remote.cached_clone(settings, bases.clone_url(settings, pin), pin) as clone:
+        with remote.cached_clone(
+            source.cache, bases.clone_url(source, pin), pin, source.fork
+        ) as clone:
             fork: str | None = bases.fetch_from(clone, path, pin)
     else:
-        fork = git.resolve(path, settings.base)
+        fork = git.resolve(path, source.fork)
     if fork is None:
         raise Failure(
-            f"BASE={settings.base} is not a commit of {path}", "Set PYTORCH_SRC to your fork."
+            f"BASE={source.fork} is not a commit of {path}", "Set PYTORCH_SRC to your fork."
         )
     if not git.is_ancestor(path, pinned.commit, fork):
         raise Failure(
-            f"wrong base: BASE={settings.base} does not descend from the pin, {pin.commit}",
+            f"wrong base: BASE={source.fork} does not descend from the pin, {pin.commit}",
             "The checkout was not changed.",
         )
     return Checkout(path, Base(fork, pinned.origin), managed)
-
-
-def managed_path(settings: Settings, series: Series) -> Path:
-    return (settings.workspace / "pytorch" / series.line).resolve()
 
 
 def _is_bare(folder: Path) -> bool:
     return (folder / "HEAD").is_file() and (folder / "objects").is_dir()
 
 
-def _create(settings: Settings, pin: Pin, path: Path) -> None:
-    origin = bases.choose_origin(settings, pin)
+def _create(source: Source, pin: Pin, path: Path) -> None:
+    origin = bases.choose_origin(source, pin)
     with files.replacing(path) as partial:
         if origin == "git":
-            with remote.cached_clone(settings, bases.clone_url(settings, pin), pin) as clone:
+            with remote.cached_clone(
+                source.cache, bases.clone_url(source, pin), pin, source.fork
+            ) as clone:
                 shutil.copytree(clone, partial, symlinks=True)
             git.run(partial, "update-index", "-q", "--refresh")
             return
         git.init(partial, "torchpatch")
         for name, content in _INFO.items():
             files.write(partial / ".git/info" / name, content)
-        base = bases.import_base(partial, settings, pin)
+        base = bases.import_base(partial, source, pin)
         log.info(f"Writing {path}")
         git.run(partial, "reset", "--quiet", "--hard", base.commit)

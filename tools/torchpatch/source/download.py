@@ -4,40 +4,38 @@ from collections.abc import Callable
 from pathlib import Path
 
 from torchpatch import files
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.settings import Settings
 
 
-def cached(settings: Settings, name: str, sha256: str) -> Path | None:
+def cached(cache: Cache, name: str, sha256: str) -> Path | None:
     """The file, if it is in the cache: by our hand, or by the user's under any name."""
-    path = settings.downloads / name
+    path = cache.downloads / name
     if path.is_file():
-        if checksum(settings, path) == sha256:
+        if checksum(cache, path) == sha256:
             return path
         raise Failure(
             f"{path} does not have the pinned checksum",
             f"pinned SHA-256: {sha256}",
-            f"actual SHA-256: {checksum(settings, path)}",
+            f"actual SHA-256: {checksum(cache, path)}",
             "Delete the file to download it again, or correct the pin in base.toml.",
         )
-    others = sorted(settings.downloads.glob("[!.]*"))
-    return next(
-        (one for one in others if one.is_file() and checksum(settings, one) == sha256), None
-    )
+    others = sorted(cache.downloads.glob("[!.]*"))
+    return next((one for one in others if one.is_file() and checksum(cache, one) == sha256), None)
 
 
-def obtain(settings: Settings, name: str, sha256: str, fetch: Callable[[Path], None]) -> Path:
+def obtain(cache: Cache, name: str, sha256: str, fetch: Callable[[Path], None]) -> Path:
     """The cached file, after `fetch(destination)` if there is none."""
-    if found := cached(settings, name, sha256):
+    if found := cached(cache, name, sha256):
         return found
-    path = settings.downloads / name
-    if settings.offline:
+    path = cache.downloads / name
+    if cache.offline:
         raise Failure(
             f"{name} is not in the cache, and OFFLINE=1 forbids downloading it",
-            f"Run `make fetch` with a network, or put the file in {settings.downloads}",
+            f"Run `make fetch` with a network, or put the file in {cache.downloads}",
         )
-    with files.locked(settings.downloads / f".{name}.lock", name):
-        if found := cached(settings, name, sha256):
+    with cache.locked(path):
+        if found := cached(cache, name, sha256):
             return found
         with files.replacing(path) as partial:
             fetch(partial)
@@ -48,14 +46,15 @@ def obtain(settings: Settings, name: str, sha256: str, fetch: Callable[[Path], N
                     f"actual SHA-256: {actual}",
                     "It was discarded. Check the mirror, and the pin in base.toml.",
                 )
+            cache.mark(path)
     return path
 
 
-def checksum(settings: Settings, path: Path) -> str:
+def checksum(cache: Cache, path: Path) -> str:
     """A file's SHA-256, computed again whenever the file has changed in any way."""
     status = path.stat()
     stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-    record = settings.cache / "checksums" / f"{path.name}.json"
+    record = cache.checksums / f"{path.name}.json"
     known = files.read_json(record)
     if known.get("stamp") != stamp:
         known = {"stamp": stamp, "sha256": files.sha256(path)}

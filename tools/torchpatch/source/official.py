@@ -16,9 +16,9 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from torchpatch import environments, git, log, process
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Pin
-from torchpatch.settings import Settings
 from torchpatch.source import download
 
 VERSION_FILE = "torch/version.py"
@@ -52,10 +52,13 @@ def wheel_name(pin: Pin, python: Path) -> str:
     )
 
 
-def obtain(settings: Settings, pin: Pin, name: str | None = None) -> Path:
-    """The pinned wheel of that name, by default the one for PYTHON on this machine."""
-    name = name or wheel_name(pin, settings.python)
-    return download.obtain(settings, name, pin.wheels[name], functools.partial(_download, name))
+def obtain(cache: Cache, pin: Pin, python: Path) -> Path:
+    """The pinned wheel for `python` on this machine."""
+    return obtain_named(cache, pin, wheel_name(pin, python))
+
+
+def obtain_named(cache: Cache, pin: Pin, name: str) -> Path:
+    return download.obtain(cache, name, pin.wheels[name], functools.partial(_download, name))
 
 
 def _download(name: str, destination: Path) -> None:

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torchpatch import files, git, log, process
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Pin
-from torchpatch.settings import Settings
 
 
 @contextlib.contextmanager
-def cached_clone(settings: Settings, url: str, pin: Pin) -> Iterator[Path]:
+def cached_clone(cache: Cache, url: str, pin: Pin, fork: str | None) -> Iterator[Path]:
     """Hold a clone of `url` that is checked out at BASE, or else at the pin."""
-    clone = settings.cache / "git" / files.digest(url, pin.commit)[:16]
-    with files.locked(clone.with_suffix(".lock"), str(clone)):
+    clone = cache.clone(files.digest(url, pin.commit)[:16])
+    with cache.locked(clone):
         if not clone.exists():
-            _require_network(settings, url)
+            _require_network(cache, url)
             log.info(f"Cloning {url} at {pin.commit[:12]}")
             with files.replacing(clone) as partial:
                 git.init(partial, "torchpatch")
@@ -24,13 +24,13 @@ def cached_clone(settings: Settings, url: str, pin: Pin) -> Iterator[Path]:
                 _fetch_pin(partial, url, pin)
         for stale in (clone / ".git").rglob("*.lock"):
             stale.unlink()
-        target = _fetch_fork(settings, clone, url, settings.base) if settings.base else pin.commit
+        target = _fetch_fork(cache, clone, url, fork) if fork else pin.commit
         git.run(clone, "reset", "--quiet", "--hard", target)
-        update_submodules(settings, clone)
+        update_submodules(cache, clone)
         yield clone
 
 
-def update_submodules(settings: Settings, repo: Path) -> None:
+def update_submodules(cache: Cache, repo: Path) -> None:
     """Check out the submodules' recorded commits. git refuses where that would lose an edit."""
     if not (repo / ".gitmodules").exists():
         return
@@ -41,7 +41,7 @@ def update_submodules(settings: Settings, repo: Path) -> None:
     origin = git.run(repo, "config", "remote.origin.url", check=False).stdout
     # git allows local submodules only when told to; a local mirror has no other kind.
     config = {"protocol.file.allow": "always"} if origin.startswith((b"/", b"file:")) else {}
-    env = {"GIT_ALLOW_PROTOCOL": "file"} if settings.offline else {}
+    env = {"GIT_ALLOW_PROTOCOL": "file"} if cache.offline else {}
     command = ["submodule", "update", "--quiet", "--init", "--recursive"]
     for depth in (["--depth=1"], []):
         result = git.run(
@@ -63,12 +63,12 @@ def _fetch_pin(clone: Path, url: str, pin: Pin) -> None:
         raise Failure(f"{url} does not have the pinned commit {pin.commit}")
 
 
-def _fetch_fork(settings: Settings, clone: Path, url: str, base: str) -> str:
+def _fetch_fork(cache: Cache, clone: Path, url: str, base: str) -> str:
     ref = f"refs/torchpatch/forks/{files.digest(base)[:16]}"
     known = git.resolve(clone, ref)
-    if known and (settings.offline or known.startswith(base)):
+    if known and (cache.offline or known.startswith(base)):
         return known
-    _require_network(settings, f"{base} of {url}")
+    _require_network(cache, f"{base} of {url}")
     if _fetch(clone, "origin", f"+{base}:{ref}").returncode:
         result = _fetch(clone, "--tags", "origin")
         found = git.resolve(clone, base)
@@ -90,8 +90,8 @@ def _fetch(clone: Path, *arguments: str) -> process.Result:
     )
 
 
-def _require_network(settings: Settings, what: str) -> None:
-    if settings.offline:
+def _require_network(cache: Cache, what: str) -> None:
+    if cache.offline:
         raise Failure(
             f"{what} is not in the cache, and OFFLINE=1 forbids cloning it",
             "Run `make fetch` with the same variables and a network.",

@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from torchpatch import files, git, process
+from torchpatch import git, process
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Part
 
@@ -35,8 +35,3 @@ def members(file: Path, part: Part) -> Iterator[tuple[str, str, bytes]]:
                     yield "/".join(steps), mode, content.read()
     except tarfile.TarError as error:
         raise Failure(f"{file} is not a readable archive: {error}") from None
-
-
-def content_hash(file: Path, part: Part) -> str:
-    """A hash of what `part` takes from `file`, whatever else the file holds."""
-    return files.digest(*(item for member in sorted(members(file, part)) for item in member))

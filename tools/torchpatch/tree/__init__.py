@@ -1,1 +1,1 @@
-"""Step 3: put the series on a checkout, one commit a change."""
+"""Puts a series on a checkout, one commit a change."""

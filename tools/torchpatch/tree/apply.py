@@ -6,10 +6,9 @@ from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.errors import Failure
-from torchpatch.series.load import Series, load_series
-from torchpatch.settings import Settings
+from torchpatch.series.load import Selection, Series
 from torchpatch.source import remote
-from torchpatch.source.base import DESCRIPTIONS, find_base
+from torchpatch.source.base import DESCRIPTIONS, Source, find_base
 from torchpatch.source.checkout import Checkout, open_checkout
 from torchpatch.tree import state as states
 from torchpatch.tree.chain import Conflict, Link, build_chain
@@ -30,14 +29,14 @@ class Applied:
         return self.links[-1].commit if self.links else self.checkout.base.commit
 
 
-def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
+def apply(selection: Selection, source: Source, *, allow_rewritten: bool = False) -> Applied:
     """Bring the checkout to the series' result.
 
     With `allow_rewritten`, a checkout in which the user has amended the series' commits is
     left as it is, provided that the patch files have not changed since they were applied.
     """
-    series = load_series(settings)
-    checkout = open_checkout(settings, series)
+    series = selection.load()
+    checkout = open_checkout(source, series.pin)
     repo = checkout.path
     with states.locked(repo):
         if operation := git.unfinished_operation(repo):
@@ -47,7 +46,7 @@ def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
                 f"Finish that, or undo it with: git {operation} --abort",
             )
         state = settled_state(repo)
-        checkout = keep_fork(settings, checkout, state)
+        checkout = keep_fork(source.fork, checkout, state)
         applied = compute(series, checkout, state)
         wanted = State(checkout.base.commit, applied.head, applied.links)
         head = git.resolve(repo, "HEAD")
@@ -66,7 +65,7 @@ def apply(settings: Settings, *, allow_rewritten: bool = False) -> Applied:
             )
             log.info(f"Applied {patches} to {repo}; {log.count(changed, 'file')} changed")
             if checkout.managed:
-                remote.update_submodules(settings, repo)
+                remote.update_submodules(source.cache, repo)
         elif state and _only_users_work_differs(repo, head, state, applied, allow_rewritten):
             log.info(f"{repo} has the series and commits of yours, which `make export` would save")
         else:
@@ -88,9 +87,9 @@ def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
     return Applied(series, checkout, tuple(links))
 
 
-def keep_fork(settings: Settings, checkout: Checkout, state: State | None) -> Checkout:
+def keep_fork(fork: str | None, checkout: Checkout, state: State | None) -> Checkout:
     """BASE=HEAD, or a branch that an earlier apply advanced, still means the fork beneath."""
-    if settings.base and state and checkout.base.commit != state.base:
+    if fork and state and checkout.base.commit != state.base:
         if checkout.base.commit in (state.head, *(link.commit for link in state.links)):
             return dataclasses.replace(
                 checkout, base=dataclasses.replace(checkout.base, commit=state.base)

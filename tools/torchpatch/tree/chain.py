@@ -7,11 +7,10 @@ from pathlib import Path
 
 from torchpatch import files, git, log, process
 from torchpatch.errors import Failure
+from torchpatch.series import trailers
 from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
 
-FILENAME_TRAILER = "Patch-Filename"
-"""Ties a commit to its file through amends and rebases. It is never in a patch file."""
 EXTRA_PREFIX = "EXTRA/"
 
 
@@ -74,12 +73,9 @@ def filename_trailer(patch: Patch) -> str:
 
 
 def commit_message(patch: Patch, change: Change) -> bytes:
-    trailer = f"{FILENAME_TRAILER}: {filename_trailer(patch)}"
-    body = re.sub(rf"(?m)^{FILENAME_TRAILER}:.*\n?", "", change.body).rstrip()
-    last_paragraph = body.rpartition("\n\n")[2].splitlines()
-    ends_in_trailers = body and all(re.match(r"[\w-]+: ", line) for line in last_paragraph)
-    paragraphs = [f"{body}\n{trailer}"] if ends_in_trailers else [body, trailer]
-    text = "\n\n".join(filter(None, [change.subject, *paragraphs]))
+    body = trailers.without(change.body, [trailers.FILENAME])
+    body = trailers.appended(body, trailers.FILENAME, filename_trailer(patch))
+    text = "\n\n".join(filter(None, [change.subject, body]))
     return text.encode(errors="surrogateescape") + b"\n"
 
 
@@ -90,7 +86,7 @@ def apply_change(repo: Path, index: Path, patch: Patch, change: Change, label: s
     tests = {
         name: git.Entry(git.FILE, git.write_blob(repo, file.read_bytes()))
         for name, file in patch.test_files.items()
-        if name in change.trailers("Test") and name.encode() + b"\n" not in change.diff
+        if name in change.trailers.test_files and name.encode() + b"\n" not in change.diff
     }
     if tests:
         git.update_index(repo, index, tests)

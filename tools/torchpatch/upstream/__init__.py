@@ -1,1 +1,1 @@
-"""Step 6: carry work back to the patch files, to another release, and to upstream."""
+"""Sends patches upstream with ghstack."""

@@ -29,7 +29,7 @@ def choose(series: Series, names: Sequence[str], remote: Remote) -> Selection:
             reason = None if patch.path in asked else "not named in PATCH"
         else:
             reason = _reason_to_leave_out(patch)
-        for name in patch.depends:
+        for name in patch.trailers.depends:
             # Upstream has a backport's behaviour already.
             if not reason and name in left_out and status_word(present[name]) != "Backport":
                 if asked:
@@ -48,7 +48,7 @@ def choose(series: Series, names: Sequence[str], remote: Remote) -> Selection:
 
 
 def status_word(patch: Patch) -> str:
-    return re.split(r"\W", patch.upstream_status or "")[0].capitalize()
+    return re.split(r"\W", patch.trailers.status or "")[0].capitalize()
 
 
 def _reason_to_leave_out(patch: Patch) -> str | None:
@@ -57,7 +57,7 @@ def _reason_to_leave_out(patch: Patch) -> str | None:
         return "from EXTRA"
     if status in ("Backport", "Inappropriate"):
         return status
-    if status == "Submitted" and not patch.trailers("Pull-Request"):
+    if status == "Submitted" and not patch.trailers.pull_requests:
         return "Submitted, by other means than ghstack"
     return None
 
@@ -70,7 +70,7 @@ def _check(patch: Patch, remote: Remote) -> None:
             "If upstream has the change, set `Upstream-Status: Backport [url]`.",
             "If not, take that line out of the patch's message.",
         )
-    real = [url for url in patch.trailers("Pull-Request") if REHEARSAL_HOST not in url]
+    real = [url for url in patch.trailers.pull_requests if REHEARSAL_HOST not in url]
     if real and remote.is_local:
         raise Failure(
             f"{patch.name} belongs to {real[0]}, which a rehearsal would make it forget",

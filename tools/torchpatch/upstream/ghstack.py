@@ -47,7 +47,7 @@ class Flags:
 
 def prepare(settings: Settings) -> Path:
     """The interpreter that has ghstack. `make fetch` calls this too."""
-    return environments.named(settings, "ghstack")
+    return environments.named(settings.cache, "ghstack")
 
 
 def submit(settings: Settings, repo: Path, remote: Remote, flags: Flags) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git, log, process
+from torchpatch.author import render, replay, work
+from torchpatch.author.commits import Commit, read_commits, reword, with_trailer, without_trailers
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series
 from torchpatch.series.mail import Change
@@ -16,9 +18,8 @@ from torchpatch.source.checkout import open_checkout
 from torchpatch.tree import state as states
 from torchpatch.tree.apply import apply, compute, keep_fork
 from torchpatch.tree.chain import filename_trailer
-from torchpatch.upstream import ghstack, render, replay, work
+from torchpatch.upstream import ghstack
 from torchpatch.upstream.choose import status_word
-from torchpatch.upstream.commits import Commit, read_commits, reword, with_trailer, without_trailers
 from torchpatch.upstream.ghstack import REHEARSAL_HOST, TRAILERS, Flags, Remote
 
 _OURS_ALONE = ("Upstream-Status", "Depends", "Prepares")
@@ -58,13 +59,13 @@ def replayed(
     settings: Settings, series: Series, chosen: Sequence[Patch], remote: Remote
 ) -> Iterator[Stack]:
     """Hold the chosen patches' commits on the remote's branch. Nothing is pushed."""
-    checkout = open_checkout(settings, series)
+    checkout = open_checkout(settings.source, series.pin)
     repo = settings.workspace / "pytorch" / "submit"
     with states.locked(checkout.path), files.locked(repo.with_name(".submit.lock"), str(repo)):
         work.require_settled(checkout.path)
         state = states.read_state(checkout.path)
         work.require_exported(settings, checkout.path, state)
-        applied = compute(series, keep_fork(settings, checkout, state), state)
+        applied = compute(series, keep_fork(settings.base, checkout, state), state)
         names = {filename_trailer(patch): patch for patch in chosen}
         chain = read_commits(checkout.path, f"{applied.checkout.base.commit}..{applied.head}")
         picks = [commit for commit in chain if commit.name in names]
@@ -86,9 +87,7 @@ def replayed(
                 one for one in patch.changes if one.subject.split() == commit.subject.split()
             )
             paths = tuple(git.differences(repo, commit.parent, commit.tree))
-            url = next(
-                (one for one in change.trailers("Pull-Request") if _counts(one, remote)), None
-            )
+            url = next((one for one in change.trailers.pull_requests if _counts(one, remote)), None)
             commits.append(commit)
             requests.append(Request(patch, change, paths, url))
         yield Stack(repo, onto, tuple(commits), tuple(requests))
@@ -145,7 +144,7 @@ def _tell(commit: Commit, how: str) -> None:
 
 
 def _fetch(settings: Settings, repo: Path, remote: Remote) -> str:
-    if settings.offline and not remote.is_local:
+    if settings.cache.offline and not remote.is_local:
         raise Failure(f"OFFLINE=1 forbids fetching from {remote.url}")
     log.info(f"Fetching {remote.branch} from {remote.url}")
     git.run(repo, "config", "remote.origin.url", remote.url)
@@ -175,14 +174,14 @@ def send(settings: Settings, stack: Stack, remote: Remote, flags: Flags) -> list
     finally:
         sent = [commit.as_change() for commit in read_commits(repo, f"{stack.onto}..HEAD")]
         _write_back(stack.requests, sent)
-    return [url for change in sent for url in change.trailers("Pull-Request")[-1:]]
+    return [url for change in sent for url in change.trailers.pull_requests[-1:]]
 
 
 def _write_back(requests: Sequence[Request], sent: Sequence[Change]) -> None:
     updated = {
         request.change: _with_pull_request(request, change)
         for request, change in zip(requests, sent, strict=True)
-        if change.trailers("Pull-Request")
+        if change.trailers.pull_requests
     }
     for patch in {request.patch.path: request.patch for request in requests}.values():
         changes = tuple(updated.get(change, change) for change in patch.changes)
@@ -195,10 +194,10 @@ def _with_pull_request(request: Request, sent: Change) -> Change:
     body = request.change.body
     if status_word(request.patch) in ("", "Pending", "Submitted"):
         body = with_trailer(
-            body, "Upstream-Status", f"Submitted [{sent.trailers('Pull-Request')[-1]}]"
+            body, "Upstream-Status", f"Submitted [{sent.trailers.pull_requests[-1]}]"
         )
     for key in TRAILERS:
-        for value in sent.trailers(key)[-1:]:
+        for value in sent.trailers.values(key)[-1:]:
             body = with_trailer(body, key, value)
     return dataclasses.replace(request.change, body=body)
 
@@ -206,7 +205,7 @@ def _with_pull_request(request: Request, sent: Change) -> Change:
 def refresh_checkout(settings: Settings, series: Series) -> None:
     """Give the checkout's commits the new trailers, so that an amend keeps them."""
     try:
-        if states.read_state(open_checkout(settings, series).path):
-            apply(settings)
+        if states.read_state(open_checkout(settings.source, series.pin).path):
+            apply(settings.selection, settings.source)
     except Failure as error:
         log.warn(f"the checkout lacks the new trailers: {error.cause}")

@@ -1,1 +1,1 @@
-"""Step 5: prove what each patch does, and hold it to upstream's standard."""
+"""Proves each patch, and compares others' suites before and after the series."""

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from torchpatch import files, log
 from torchpatch.errors import Failure
-from torchpatch.verify import journal, pool, runner, torchbind
-from torchpatch.verify.journal import Outcome, Result, Run
+from torchpatch.testing import journal, pool, runner
+from torchpatch.testing.journal import Outcome, Result, Run
+from torchpatch.verify import torchbind
 from torchpatch.verify.subject import Build, Subject
 
 
@@ -137,7 +138,7 @@ class Lab:
 @contextlib.contextmanager
 def open_lab(subject: Subject, limits: Limits) -> Iterator[Lab]:
     line = subject.series.line
-    folder = subject.settings.cache / "verify" / line
+    folder = subject.settings.cache.results(line)
     with files.locked(folder / "lock", f"the test results of {line}"):
         files.remove(folder / "tests")
         try:

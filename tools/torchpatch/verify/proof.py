@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torchpatch import log
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
-from torchpatch.verify.journal import FAILING, Outcome, Result, Run
+from torchpatch.testing.journal import FAILING, Outcome, Result, Run
 from torchpatch.verify.lab import Job, Lab
 from torchpatch.verify.subject import Build, Subject
 
@@ -69,7 +69,7 @@ def plan_trials(subject: Subject, patch: Patch, end: Build | None) -> list[Trial
     parent, commit = subject.commits[index : index + 2]
     compiled = subject.needs_compiler(commit)
     selections: dict[str, list[str]] = {}
-    for test in patch.tests:
+    for test in map(str, patch.trailers.tests):
         file, _, name = test.partition("::")
         selections.setdefault(file, []).append(name)
     trials = []
@@ -105,7 +105,7 @@ def judge(lab: Lab, patch: Patch, trials: Sequence[Trial]) -> Proof:
         for name in {**after.tests, **before.tests, **(end.tests if end else {})}:
             results = before.result(name), after.result(name), end.result(name) if end else None
             tests.append(History(f"{file}::{name}", *results))
-    if tests and not patch.prepares and not any(test.fixed for test in tests):
+    if tests and not patch.trailers.prepares and not any(test.fixed for test in tests):
         problems.append(f"no test goes from failing to passing: {_why_unproven(tests)}")
     notes += _inconclusive(tests)
     if problems or any(test.fault for test in tests):
@@ -116,12 +116,12 @@ def judge(lab: Lab, patch: Patch, trials: Sequence[Trial]) -> Proof:
 
 
 def trailer_problems(series: Series, patch: Patch) -> Iterator[str]:
-    if not patch.tests and not patch.prepares:
+    if not patch.trailers.tests and not patch.trailers.prepares:
         yield "it has no `Test:` trailer, and no `Prepares:` to say that it needs none"
     kept = patch in series.patches
     later = series.patches[series.patches.index(patch) + 1 :] if kept else series.patches
     known = {name for one in (*later, *series.skipped) for name in (one.name, one.path.stem)}
-    for name in patch.prepares:
+    for name in patch.trailers.prepares:
         if name not in known:
             yield f"`Prepares: {name}` names no later patch of the series"
 

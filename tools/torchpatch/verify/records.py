@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from torchpatch import files
 from torchpatch.series.load import series_hash
+from torchpatch.testing.journal import Outcome, Result
 from torchpatch.verify import table
-from torchpatch.verify.journal import Outcome, Result
 from torchpatch.verify.proof import Proof
 from torchpatch.verify.run import Report
 from torchpatch.verify.suites import Comparison
@@ -56,7 +56,7 @@ def _patch_json(proof: Proof) -> dict[str, object]:
         "patch": proof.patch.name,
         "verdict": proof.verdict,
         "fixed": sum(test.fixed for test in proof.tests),
-        "prepares": proof.patch.prepares,
+        "prepares": proof.patch.trailers.prepares,
         "problems": proof.problems,
         "notes": proof.notes,
         "tests": tests,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torchpatch.errors import Failure
-from torchpatch.series.load import find_patch, load_series
+from torchpatch.series.load import find_patch
 from torchpatch.series.patch import Patch
 from torchpatch.settings import Settings
 from torchpatch.verify import proof, suites
@@ -40,7 +40,7 @@ class Report:
 
 
 def verify(settings: Settings, scope: Scope, limits: Limits) -> Report:
-    series = load_series(settings)
+    series = settings.selection.load()
     plan = read_plan([series.folder, settings.extra])
     named = [find_patch(name, series.patches) for name in scope.patches or ()]
     subject = (wheel_subject if scope.python_only else checkout_subject)(settings, series)
@@ -76,7 +76,7 @@ def _can(subject: Subject, patch: Patch) -> bool:
     if patch not in subject.patches:
         return False
     commit = subject.commit_of(patch)
-    selected = [test.partition("::")[0] for test in patch.tests if "::" in test]
+    selected = [test.partition("::")[0] for test in map(str, patch.trailers.tests) if "::" in test]
     return subject.has_upstream_tests or all(
         subject.content.test_entry(commit, file) for file in selected
     )

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, files
-from torchpatch.build import compiled, overlay, profile
+from torchpatch.build import compiled, profile
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
 from torchpatch.settings import Settings
 from torchpatch.source import official
+from torchpatch.testing import overlay
 from torchpatch.tree.apply import Applied, apply
 from torchpatch.verify.content import Content
 
@@ -102,18 +103,18 @@ class Subject:
         assert self.source
         site = compiled.site_of(self.settings, self.source)
         chosen = profile.configuration(self.settings, self.series.pin, site)
-        options = repr(sorted(chosen.items())).replace(str(self.settings.cache), "")
+        options = repr(sorted(chosen.items())).replace(str(self.settings.cache.root), "")
         return self._with_runtime(options, profile.cmake_script(self.settings, site))
 
     def _with_runtime(self, *parts: str | bytes) -> str:
         python = repr(environments.python_version(self.settings.python))
-        packages = environments.requirements("patch-tests")
-        return files.digest(*parts, python, platform.machine(), *packages)
+        packages = environments.pins("patch-tests").read_bytes()
+        return files.digest(*parts, python, platform.machine(), packages)
 
 
 def checkout_subject(settings: Settings, series: Series) -> Subject:
     """The whole series, on the source that `apply` gets."""
-    applied = apply(settings, allow_rewritten=True)
+    applied = apply(settings.selection, settings.source, allow_rewritten=True)
     checkout = applied.checkout
     if checkout.base.origin == "wheel" and not all(patch.python_only for patch in series.patches):
         compiled.check_buildable(settings, series, "wheel")
@@ -127,15 +128,23 @@ def wheel_subject(settings: Settings, series: Series) -> Subject:
     """The patches that need no compiler, not even for one that they depend on."""
     absent: set[str] = set()
     for patch in series.patches:
-        if not patch.python_only or absent.intersection(patch.depends):
+        if not patch.python_only or absent.intersection(patch.trailers.depends):
             absent.add(patch.name)
     kept = tuple(patch for patch in series.patches if patch.name not in absent)
-    chain = overlay.wheel_chain(settings, dataclasses.replace(series, patches=kept))
+    chain = overlay.wheel_chain(
+        settings.cache,
+        dataclasses.replace(series, patches=kept),
+        official.obtain(settings.cache, series.pin, settings.python),
+    )
     commits = (chain.base, *(link.commit for link in chain.links))
     content = _content(chain.repo, chain.base, series)
     return Subject(settings, series, chain.patches, commits, content, None)
 
 
 def _content(repo: Path, base: str, series: Series) -> Content:
-    named = (test.partition("::")[0] for patch in series.patches for test in patch.tests)
+    named = (
+        test.partition("::")[0]
+        for patch in series.patches
+        for test in map(str, patch.trailers.tests)
+    )
     return Content(repo, base, named)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torchpatch.verify.journal import FAILING, Outcome, Result, Run
+from torchpatch.testing.journal import FAILING, Outcome, Result, Run
 from torchpatch.verify.lab import Job, Lab
 from torchpatch.verify.plan import Plan, suite_file
 from torchpatch.verify.subject import Build

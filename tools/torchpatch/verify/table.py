@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from torchpatch import log
-from torchpatch.verify.journal import Result, tally
+from torchpatch.markdown import table
+from torchpatch.testing.journal import Result, tally
 from torchpatch.verify.proof import Proof
 from torchpatch.verify.run import Report
 from torchpatch.verify.suites import Change, Comparison
@@ -31,16 +32,6 @@ def render(report: Report) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    if not rows:
-        return ""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join(
-        f"| {' | '.join(map(str.ljust, row, widths))} |"
-        for row in [header, ["-" * width for width in widths], *rows]
-    )
-
-
 def describe(change: Change) -> str:
     moved = f"{change.before.outcome} unpatched, {change.after.outcome} patched"
     if change.kind == "intended":
@@ -57,7 +48,7 @@ def _section(title: str, lines: Sequence[str]) -> str:
 def _patch_row(proof: Proof) -> list[str]:
     verdict = proof.verdict.replace("failed", "FAILED")
     if verdict == "prepares":
-        verdict += " " + ", ".join(proof.patch.prepares)
+        verdict += " " + ", ".join(proof.patch.trailers.prepares)
     if not proof.tests:
         return [proof.patch.name, "", "", "", "", verdict]
     ends = [test.end.outcome for test in proof.tests if test.end]

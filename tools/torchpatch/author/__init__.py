@@ -1,0 +1,1 @@
+"""What a patch author does with a checkout: export, rebase and status."""

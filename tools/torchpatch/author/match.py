@@ -1,0 +1,135 @@
+"""Works out which patch file each commit belongs to."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch import git
+from torchpatch.author.baseline import Known
+from torchpatch.author.commits import Commit, read_commits, without_trailers
+from torchpatch.author.render import changed_lines, mail_safe
+from torchpatch.errors import Failure
+from torchpatch.series import trailers
+from torchpatch.series.patch import Patch
+from torchpatch.tree.chain import EXTRA_PREFIX, apply_change
+
+
+@dataclass(frozen=True)
+class Group:
+    """The commits of one patch file. Only a mailbox has more than one."""
+
+    name: str | None
+    """None for a new commit that does not name its file."""
+    commits: tuple[Commit, ...]
+
+
+def is_extra(name: str) -> bool:
+    return name.startswith(EXTRA_PREFIX)
+
+
+def group_commits(
+    repo: Path, commits: Sequence[Commit], patches: Mapping[str, Patch], known: Sequence[Known]
+) -> list[Group]:
+    by_id = {one.commit: one.name for one in known}
+    groups: list[Group] = []
+    for name, run in itertools.groupby(commits, lambda one: by_id.get(one.id, one.name)):
+        if name and name in patches and len(patches[name].changes) > 1:
+            groups.append(Group(name, tuple(run)))
+        else:
+            groups += [Group(name, (commit,)) for commit in run]
+    groups = _one_group_a_name(groups, patches)
+    claimed = {group.name for group in groups}
+    missing = [one for one in known if one.name not in claimed]
+    return _recognise(repo, groups, missing)
+
+
+def _one_group_a_name(groups: list[Group], patches: Mapping[str, Patch]) -> list[Group]:
+    """A split copies the trailer. The part that kept the subject keeps the file."""
+    owners: dict[str, Group] = {}
+    for group in groups:
+        if group.name:
+            subject = patches[group.name].subject if group.name in patches else None
+            owner = owners.setdefault(group.name, group)
+            if owner.commits[0].subject != subject == group.commits[0].subject:
+                owners[group.name] = group
+    return [
+        group if owners.get(group.name or "") is group else Group(None, group.commits)
+        for group in groups
+    ]
+
+
+def _recognise(repo: Path, groups: list[Group], missing: Sequence[Known]) -> list[Group]:
+    """Give their names back to commits whose trailer went with the old message."""
+    nameless = [number for number, group in enumerate(groups) if group.name is None]
+    if not nameless or not missing:
+        return groups
+    new = {number: groups[number].commits[0] for number in nameless}
+    old = {one.name: read_commits(repo, "-1", one.commit)[0] for one in missing}
+    lines = {one.id: set(changed_lines(repo, one)) for one in (*new.values(), *old.values())}
+    scores = [
+        (-_likeness(commit, was, lines), number, name)
+        for number, commit in new.items()
+        for name, was in old.items()
+    ]
+    for score, number, name in sorted(scores):
+        if -score >= 0.5 and groups[number].name is None and name in old:
+            del old[name]
+            groups[number] = Group(name, groups[number].commits)
+    return groups
+
+
+def _likeness(new: Commit, old: Commit, lines: Mapping[str, set[bytes]]) -> float:
+    shared = lines[new.id] & lines[old.id]
+    edits = {line for line in lines[old.id] if line.startswith((b"+", b"-"))}
+    same_file = any(line.startswith(b"diff ") for line in shared)
+    # An amend keeps the author's date.
+    amended = same_file and new.author == old.author and new.parents == old.parents
+    kept = len(shared & edits) / len(edits) if edits and same_file else 0
+    return 2 * (new.subject == old.subject) + amended / 2 + kept
+
+
+def untouched(repo: Path, commits: Sequence[Commit], known: Known) -> bool:
+    """Whether the commits still do what they did when the baseline was taken."""
+    if commits[-1].id == known.commit:
+        return True
+    earlier = read_commits(repo, f"-{len(commits)}", known.commit)
+    return len(earlier) == len(commits) and all(
+        old.parents
+        and old.as_change() == new.as_change()
+        and changed_lines(repo, old) == changed_lines(repo, new)
+        for old, new in zip(earlier, commits, strict=True)
+    )
+
+
+def tests_if_it_gives(
+    repo: Path, patch: Patch, commits: Sequence[Commit]
+) -> dict[str, git.Entry] | None:
+    """If the file still gives these commits, what its `Test:` files have to hold for that."""
+    if len(patch.changes) != len(commits):
+        return None
+    tests = {}
+    for change, commit in zip(patch.changes, commits, strict=True):
+        body = without_trailers(change.body, [trailers.FILENAME])
+        if (
+            (change.author.name, change.author.email) != (commit.author.name, commit.author.email)
+            or change.subject.split() != commit.subject.split()
+            or _lines(body) != _lines(commit.body)
+        ):
+            return None
+        with git.temporary_index(repo, commit.parent) as index:
+            try:
+                apply_change(repo, index, patch, change, patch.name)
+            except Failure:
+                return None
+            tree = git.text(repo, "write-tree", index=index)
+        for path, (_, new) in git.differences(repo, tree, commit.tree).items():
+            apart = path in patch.test_files and path not in patch.paths
+            if not (apart and new and new.mode == git.FILE):
+                return None
+            tests[path] = new
+    return tests
+
+
+def _lines(body: str) -> list[str]:
+    return [line.rstrip() for line in mail_safe(body).split("\n")]

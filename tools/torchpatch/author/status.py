@@ -1,0 +1,117 @@
+"""Where a line stands: its base, its patches, and what its checkout has that they lack."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchpatch import git
+from torchpatch.author import work
+from torchpatch.author.commits import uncommitted
+from torchpatch.author.plan import NOTHING_WRITTEN, Choices, Plan
+from torchpatch.errors import Failure
+from torchpatch.series.load import Series
+from torchpatch.settings import Settings
+from torchpatch.source.base import find_base
+from torchpatch.source.checkout import locate
+from torchpatch.tree.chain import filename_trailer
+from torchpatch.tree.state import read_state
+
+
+@dataclass(frozen=True)
+class PatchStatus:
+    name: str
+    subject: str
+    upstream_status: str | None
+    extra: bool
+    sha256: str
+    state: str
+    """applied, not applied, skipped, amended, dropped, outdated or unknown."""
+
+
+@dataclass(frozen=True)
+class Unexported:
+    change: str
+    """added, amended, dropped or reordered."""
+    patch: str | None = None
+    subject: str | None = None
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Tree:
+    path: str
+    head: str | None = None
+    applied: bool = False
+    source: str | None = None
+    synthetic_base: bool | None = None
+    fork: str | None = None
+    """The commit that the series is on, if that is not the pin."""
+    problem: str | None = None
+    """Why the commits cannot be compared with the patch files."""
+    unexported: list[Unexported] = field(default_factory=list)
+    uncommitted: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Status:
+    line: str
+    base: dict[str, str]
+    checkout: Tree
+    patches: list[PatchStatus]
+
+
+def line_status(settings: Settings) -> Status:
+    """Downloads nothing, and changes nothing."""
+    skipped = (
+        {patch.path for patch in settings.selection.load().skipped} if settings.skip else set()
+    )
+    series = work.whole_series(settings)
+    tree, plan = _inspect(settings, series, locate(settings.source))
+    changes = {one.name: one.change for one in plan.outcomes} if plan else {}
+    patches = []
+    for patch in series.patches:
+        absent = (
+            "skipped" if patch.path in skipped else "unknown" if tree.problem else "not applied"
+        )
+        state = changes.get(filename_trailer(patch), absent).replace("unchanged", "applied")
+        patches.append(
+            PatchStatus(
+                patch.name, patch.subject, patch.trailers.status, patch.extra, patch.sha256, state
+            )
+        )
+    base = {"version": series.pin.version, "commit": series.pin.commit}
+    return Status(series.line, base, tree, patches)
+
+
+def _inspect(settings: Settings, series: Series, repo: Path) -> tuple[Tree, Plan | None]:
+    if not work.is_checkout(repo):
+        return Tree(str(repo)), None
+    state, pinned = read_state(repo), find_base(repo, series.pin)
+    plan = problem = None
+    try:
+        work.require_settled(repo)
+        if state:
+            plan = work.plan_for(repo, series, state, Choices(settings.extra))
+    except Failure as error:
+        problem = "\n".join([error.cause, *(one for one in error.advice if one != NOTHING_WRITTEN)])
+    tree = Tree(
+        path=str(repo),
+        head=git.resolve(repo, "HEAD"),
+        applied=state is not None,
+        source=pinned.origin if pinned else None,
+        synthetic_base=pinned.synthetic if pinned else None,
+        fork=state.base if state and (not pinned or state.base != pinned.commit) else None,
+        problem=problem,
+        unexported=_unexported(plan) if plan else [],
+        uncommitted=uncommitted(repo),
+    )
+    return tree, plan
+
+
+def _unexported(plan: Plan) -> list[Unexported]:
+    found = [
+        Unexported(one.change, one.name, one.commits[-1].subject, one.commits[-1].id)
+        if one.commits
+        else Unexported(one.change, one.name, plan.patches[one.name].subject)
+        for one in plan.having("added", "amended", "dropped")
+    ]
+    return found + [Unexported("reordered")] * plan.reordered

@@ -1,0 +1,1 @@
+"""Environments that hold a PyTorch, and running tests in them."""

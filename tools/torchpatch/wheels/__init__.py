@@ -1,0 +1,1 @@
+"""Reads, patches, stamps and writes wheels and their manifests."""

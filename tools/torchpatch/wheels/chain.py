@@ -1,0 +1,118 @@
+"""The Python-only patches as commits on the files of an official wheel."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch import files, git, log
+from torchpatch.cache import Cache
+from torchpatch.errors import Failure
+from torchpatch.series.load import Series
+from torchpatch.series.patch import Patch
+from torchpatch.source import download, official
+from torchpatch.source.base import find_base, synthesize_base
+from torchpatch.tree.chain import Conflict, Link, build_chain
+
+
+@dataclass(frozen=True)
+class WheelChain:
+    wheel: Path
+    """The official wheel."""
+    repo: Path
+    """A bare repository in the cache."""
+    base: str
+    """The commit of the wheel's own files."""
+    patches: tuple[Patch, ...]
+    links: tuple[Link, ...]
+    """One for each of `patches`."""
+    left_out: tuple[Patch, ...]
+    """Those that need a compiler."""
+
+    @property
+    def head(self) -> str:
+        return self.links[-1].commit if self.links else self.base
+
+
+def wheel_chain(cache: Cache, series: Series, wheel: Path) -> WheelChain:
+    """Apply the series' Python-only patches to `wheel`, an official one."""
+    kept, left_out = split_series(series)
+    name = files.digest(download.checksum(cache, wheel), series.pin.commit)[:12]
+    repo = cache.official(series.pin.version) / f"{name}.git"
+    with cache.locked(repo):
+        if not repo.is_dir():
+            with files.replacing(repo) as partial:
+                git.init(partial, "main", bare=True)
+                synthesize_base(partial, series.pin, "wheel", official.source_files(wheel))
+        base = find_base(repo, series.pin)
+        if base is None:
+            raise Failure(f"{repo} is damaged", "Delete it and run this again.")
+        record = repo / "links.json"
+        known = [Link(*link) for link in files.read_json(record).get("links", [])]
+        trimmed = list(_within_wheel(kept, set(git.list_tree(repo, base.commit))))
+        try:
+            links = build_chain(repo, base.commit, trimmed, known)
+        except Conflict as error:
+            advice = _conflict_advice(error.patch, left_out)
+            raise Conflict(error.patch, error.cause, *error.advice, *advice) from None
+        files.write_json(record, {"links": [dataclasses.astuple(link) for link in links]})
+    return WheelChain(wheel, repo, base.commit, kept, tuple(links), left_out)
+
+
+def split_series(series: Series) -> tuple[tuple[Patch, ...], tuple[Patch, ...]]:
+    """The patches that a wheel can take, and those that need a compiler."""
+    kept = tuple(patch for patch in series.patches if patch.python_only)
+    left_out = tuple(patch for patch in series.patches if not patch.python_only)
+    absent = {patch.name for patch in left_out}
+    stranded = []
+    for patch in kept:
+        if absent.intersection(patch.trailers.depends):
+            stranded.append(patch)
+            absent.add(patch.name)
+    if stranded:
+        needed = next(name for name in stranded[0].trailers.depends if name in absent)
+        ours = [patch.name for patch in (*series.skipped, *stranded) if not patch.extra]
+        theirs = [patch.name for patch in stranded if patch.extra]
+        advice = ["To have both: make build"]
+        if len(theirs) < len(stranded):
+            advice.append(f"To do without them: SKIP={','.join(ours)}")
+        if theirs:
+            advice.append(f"To do without them, take out of EXTRA: {' '.join(theirs)}")
+        raise Failure(
+            f"{stranded[0].name} depends on {needed}, which needs a compiler and is left out",
+            *advice,
+        )
+    return kept, left_out
+
+
+def _within_wheel(patches: Sequence[Patch], present: set[str]) -> Iterator[Patch]:
+    """Each patch without its changes to upstream's tests and documents, which wheels lack."""
+    for patch in patches:
+        outside = {path for path in patch.paths - present if not is_installed(path)}
+        absent = outside - _created(patch) if outside else outside
+        present |= (patch.paths - absent) | patch.test_files.keys()
+        excluded = ["--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(absent)]
+        listed = dataclasses.replace(patch.listed, options=(*patch.listed.options, *excluded))
+        yield dataclasses.replace(patch, listed=listed) if absent else patch
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file that a Python-only patch changes belongs in the wheel."""
+    return path.startswith(official.PACKAGES) and not path.endswith((".md", ".rst"))
+
+
+def _created(patch: Patch) -> set[str]:
+    diff = b"".join(change.diff for change in patch.changes)
+    summary = git.run(Path("/"), "apply", "--summary", *patch.listed.options, stdin=diff).stdout
+    return set(re.findall(r"(?m)^ create (?:mode \d+ )?(.*)$", summary.decode(errors="replace")))
+
+
+def _conflict_advice(patch: Patch, left_out: Sequence[Patch]) -> list[str]:
+    advice = ["No wheel was written."]
+    if near := [other.name for other in left_out if other.paths & patch.paths]:
+        needs = f"{log.count(len(near), 'patch')} that only `make build` can take"
+        advice.append(f"It shares files with {needs}: {' '.join(near)}")
+    if not patch.extra:
+        advice.append(f"To leave it out: SKIP={patch.name}")
+    return [*advice, "To resolve it by hand: make rebase"]

@@ -1,0 +1,125 @@
+"""Puts the Python-only patches into an official wheel, copying every other member as it is."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from packaging.version import Version
+
+from torchpatch import files, git, log
+from torchpatch.cache import Cache
+from torchpatch.errors import Failure
+from torchpatch.series.load import Series, series_hash
+from torchpatch.source import download, official
+from torchpatch.wheels import manifest as manifests
+from torchpatch.wheels import variant, wheelzip
+from torchpatch.wheels.chain import WheelChain, is_installed, wheel_chain
+from torchpatch.wheels.manifest import MANIFEST, LeftOut, Manifest
+
+PROFILE = "wheel"
+_CMAKE_CONFIG = "torch/share/cmake/Torch/TorchConfig.cmake"
+_OF_THE_OLD_RECORD = ("RECORD", "RECORD.jws", "RECORD.p7s")
+
+
+def patched_wheel(cache: Cache, series: Series, wheel: Path, dist: Path) -> tuple[Path, WheelChain]:
+    """Write `wheel`, an official one, to `dist` with the patches in it, unless it is there."""
+    variant.check(cache, series.pin, wheel)
+    chain = wheel_chain(cache, series, wheel)
+    tags = variant.tags(chain.wheel, series.pin, download.checksum(cache, chain.wheel))
+    with wheelzip.WheelReader(chain.wheel) as source:
+        manifest = _describe(cache, series, chain, source)
+        path = dist / f"torch-{manifest.version}-{tags}.whl"
+        record = (
+            cache.official(series.pin.version) / "written" / f"{files.digest(str(path))[:16]}.json"
+        )
+        key = files.digest(chain.head, manifest.to_json())
+        with cache.locked(record):
+            if not path.exists() or files.read_json(record) != _stamp(path, key):
+                _write(source, _changes(chain, official.has_crlf(source)), manifest, path)
+                files.write_json(record, _stamp(path, key))
+    patches = log.count(len(chain.patches), "patch")
+    log.info(f"PyTorch {manifest.version} is {chain.wheel.name} with {patches}")
+    if chain.left_out:
+        names = "".join(f"\n  {patch.name}" for patch in chain.left_out)
+        left_out = log.count(len(chain.left_out), "patch")
+        log.info(f"Left out {left_out} that only `make build` can compile:{names}")
+    return path, chain
+
+
+def _stamp(path: Path, key: str) -> dict[str, object]:
+    status = path.stat()
+    return {"key": key, "file": [status.st_size, status.st_mtime_ns, status.st_ctime_ns]}
+
+
+def _describe(
+    cache: Cache, series: Series, chain: WheelChain, source: wheelzip.WheelReader
+) -> Manifest:
+    digest = series_hash(series.pin, chain.patches)
+    # An index that forbids local versions leaves the variant to torch/version.py alone.
+    named = re.search(rb"(?m)^__version__ = .*\+([\w.]+)", source.read(official.VERSION_FILE))
+    kind = official.version_of(source).local or (named and named[1].decode())
+    local = ".".join(filter(None, [kind, manifests.local_version(PROFILE, digest)]))
+    return Manifest(
+        version=str(Version(f"{series.pin.version}+{local}")),
+        base={"version": series.pin.version, "commit": series.pin.commit},
+        source="wheel",
+        synthetic_base=True,
+        profile=PROFILE,
+        series_hash=digest,
+        patches=manifests.patch_records(chain.patches),
+        left_out=(
+            *(LeftOut(patch.name, "SKIP") for patch in series.skipped),
+            *(LeftOut(patch.name, "needs a compiler") for patch in chain.left_out),
+        ),
+        toolchain={"official_wheel_sha256": download.checksum(cache, chain.wheel)},
+        cxx11_abi=_cxx11_abi(source),
+    )
+
+
+def _cxx11_abi(source: wheelzip.WheelReader) -> bool | None:
+    """None away from Linux. Releases that have no other ABI than the new one do not name it."""
+    if not {_CMAKE_CONFIG, "torch/lib/libc10.so"} <= source.NameToInfo.keys():
+        return None
+    return b"_GLIBCXX_USE_CXX11_ABI=0" not in source.read(_CMAKE_CONFIG)
+
+
+def _changes(chain: WheelChain, crlf: bool) -> dict[str, bytes | None]:
+    """What each member that the patches touch becomes; None if it goes."""
+    differences = git.differences(chain.repo, chain.base, chain.head)
+    changes: dict[str, bytes | None] = dict.fromkeys(filter(is_installed, differences))
+    written = {name: new for name in changes if (new := differences[name][1])}
+    if links := [name for name, entry in written.items() if entry.mode == git.SYMLINK]:
+        raise Failure(f"a wheel cannot hold the symbolic link {links[0]}", "Make it a file.")
+    blobs = git.read_blobs(chain.repo, [entry.oid for entry in written.values()])
+    for name, data in zip(written, blobs, strict=True):
+        changes[name] = (
+            re.sub(rb"\r?\n", b"\r\n", data) if crlf and official.is_text(data) else data
+        )
+    return changes
+
+
+def _write(
+    source: wheelzip.WheelReader,
+    changes: Mapping[str, bytes | None],
+    manifest: Manifest,
+    path: Path,
+) -> None:
+    version = manifests.stamp_version_file(source.read(official.VERSION_FILE), manifest.version)
+    changes = {**changes, official.VERSION_FILE: version, MANIFEST: manifest.to_json()}
+    old, new = source.dist_info.removesuffix("dist-info"), f"torch-{manifest.version}."
+    names = [name for name in source.NameToInfo if not name.endswith("/")]
+    with wheelzip.writing(path, f"{new}dist-info") as writer:
+        for name in names:
+            if name not in changes and not name.startswith(old):
+                writer.copy(source, name)
+        for name, data in changes.items():
+            if data is not None:
+                writer.add_bytes(name, data)
+        # The folders that are named after the version: .dist-info, and any .data.
+        for name in (name for name in names if name.startswith(old)):
+            renamed, inner = new + name.removeprefix(old), name.removeprefix(f"{old}dist-info/")
+            if inner == "METADATA":
+                metadata = manifests.stamp_metadata(source.read(name), manifest.version)
+                writer.add_bytes(renamed, metadata)
+            elif inner not in _OF_THE_OLD_RECORD:
+                writer.copy(source, name, renamed)
