@@ -70,7 +70,7 @@ def main() -> None:
     count = parser.parse_args().files
     settings = Settings(ROOT, ROOT)
     measure([TORCHPATCH, "build"], ROOT)
-    site = compiled.site_of(settings, apply(settings.selection, settings.source))
+    site = compiled.site_of(settings.target, apply(settings.selection, settings.source))
     with files.locked(site.lock, "the build"):
         entries = [
             entry

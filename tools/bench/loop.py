@@ -58,7 +58,7 @@ def usual_way(
             return (
                 seconds
                 + measure(
-                    command, site.source, compiled.build_variables(settings, applied.series)
+                    command, site.source, compiled.build_variables(settings.target, applied)
                 ).seconds
             )
         finally:
@@ -72,7 +72,7 @@ def main() -> None:
     measure(build, ROOT)
     before = set(settings.project.dist.iterdir())
     applied = apply(settings.selection, settings.source)
-    site = compiled.site_of(settings, applied)
+    site = compiled.site_of(settings.target, applied)
     rows = [["work", "make build", "the usual way", "quicker by"]]
     rows.append(["nothing changed", f"{measure(build, ROOT).seconds:.1f} s", "", ""])
     with tempfile.TemporaryDirectory() as name:

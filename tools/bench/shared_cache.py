@@ -19,7 +19,7 @@ from torchpatch.tree.apply import apply
 
 
 def forget_objects(settings: Settings) -> None:
-    site = compiled.site_of(settings, apply(settings.selection, settings.source))
+    site = compiled.site_of(settings.target, apply(settings.selection, settings.source))
     with files.locked(site.lock, "the build"):
         compiled.forget_compile(site)
         for path in site.build.rglob("*.o"):
@@ -34,7 +34,7 @@ def counters(ccache: Path) -> dict[str, int]:
 
 def main() -> None:
     settings = Settings(ROOT, ROOT, profile=os.environ.get("PROFILE") or "dev")
-    system.ensure_packages(settings, {"redis-server": "redis-server"})
+    system.ensure_packages(settings.target, {"redis-server": "redis-server"})
     build = [TORCHPATCH, "build", "--profile", settings.profile]
     measure(build, ROOT)
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -79,7 +79,7 @@ def test_whatever_does_not_pass_or_does_not_run_is_a_failure(project):
 
 def test_a_built_wheel_gets_every_patchs_named_tests(project, tmp_path, monkeypatch):
     built = make_wheel(tmp_path / project.official.name, {"torch/a.py": "fixed = 1\n"})
-    monkeypatch.setattr(acceptance, "build_wheel", lambda settings: built)
+    monkeypatch.setattr(acceptance, "build_wheel", lambda *_: built)
     add_upstream_test(project, "test_named", "test_misspelt")
     result = project.run("test-build", PYTORCH_SRC=project.upstream.as_uri(), status=1)
     assert result.stdout.endswith("\n2 passed, 1 failed, 1 skipped\n"), result.stderr

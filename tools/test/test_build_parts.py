@@ -99,8 +99,8 @@ def test_mirror_takes_submodules_with_their_edits(project, tmp_path):
 def handed(project, name, from_archive):
     settings = dataclasses.replace(project.settings, profile=name)
     site = Site(project.cache / "site", from_archive)
-    chosen = profile.configuration(settings, settings.selection.load().pin, site)
-    return profile.environment(settings, site, chosen)
+    chosen = profile.configuration(settings.target, settings.selection.load().pin, site)
+    return profile.environment(settings.target, site, chosen)
 
 
 def test_release_from_git_keeps_upstreams_defaults_and_the_users_variables(project, monkeypatch):
@@ -138,10 +138,10 @@ def test_dev_ignores_a_stray_toolchain(project, monkeypatch):
 def test_what_cannot_be_built_is_refused_first(project, monkeypatch):
     series = project.settings.selection.load()
     with pytest.raises(Failure, match="make wheel"):
-        check_buildable(project.settings, series, "wheel")
+        check_buildable(project.settings.target, series, "wheel")
     monkeypatch.setenv("USE_CUDA", "1")
     with pytest.raises(Failure, match="USE_CUDA needs PyTorch's git source"):
-        check_buildable(project.settings, series, "archive")
+        check_buildable(project.settings.target, series, "archive")
 
 
 def test_missing_packages_name_one_command(project, monkeypatch):
@@ -156,7 +156,7 @@ def test_missing_packages_name_one_command(project, monkeypatch):
 def test_jobs_follow_memory(project, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setitem(system.MEMORY_PER_JOB, "dev", 1 << 50)
-    assert system.choose_jobs(project.settings) == 1
+    assert system.choose_jobs(project.settings.target) == 1
     assert system.choose_jobs(dataclasses.replace(project.settings, jobs=7)) == 7
 
 

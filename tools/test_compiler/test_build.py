@@ -150,7 +150,7 @@ def test_killed_build_resumes(project):
 
 
 def test_second_machine_compiles_from_redis_and_survives_its_absence(project, tmp_path):
-    system.ensure_packages(project.settings, {"redis-server": "redis-server"})
+    system.ensure_packages(project.settings.target, {"redis-server": "redis-server"})
     port = free_port()
     remote = f"redis://127.0.0.1:{port}"
     with serving(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], port):
@@ -166,7 +166,7 @@ def test_second_machine_compiles_from_redis_and_survives_its_absence(project, tm
 
 
 def test_distcc_compiles_elsewhere_and_survives_its_absence(project, tmp_path):
-    system.ensure_packages(project.settings, {"distcc": "distccd"})
+    system.ensure_packages(project.settings.target, {"distcc": "distccd"})
     port = free_port()
     variables = {"DISTCC_HOSTS": f"127.0.0.1:{port}/2", "DISTCC_DIR": tmp_path}
     # distccd will not stay root, and runs only the compilers on its list.

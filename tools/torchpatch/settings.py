@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from torchpatch.build.target import Target
 from torchpatch.cache import Cache, default_cache
 from torchpatch.project import DEFAULT_LINE, Project
 from torchpatch.series.load import Selection
@@ -32,6 +33,10 @@ class Settings:
     @property
     def selection(self) -> Selection:
         return Selection(self.series or self.project.line(self.line), self.extra, self.skip)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.cache, self.python, self.profile, self.jobs)
 
     @property
     def source(self) -> Source:

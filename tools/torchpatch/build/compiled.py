@@ -10,11 +10,11 @@ from torchpatch import environments, files, git, log, process
 from torchpatch.build import batches, diagnose, ninja, profile, recipe, system
 from torchpatch.build.contents import list_contents
 from torchpatch.build.site import Site, site_for
+from torchpatch.build.target import Target
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series
 from torchpatch.series.patch import needs_no_compiler
-from torchpatch.settings import Settings
-from torchpatch.source.base import Origin, choose_origin
+from torchpatch.source.base import Origin
 from torchpatch.tree import mirror
 from torchpatch.tree.apply import Applied
 
@@ -30,21 +30,19 @@ _CONFIGURED = ("options", "recipe", "layout")
 
 
 @contextlib.contextmanager
-def compiled(settings: Settings, applied: Applied, tree: str) -> Iterator[Path]:
+def compiled(target: Target, applied: Applied, tree: str) -> Iterator[Path]:
     """Hold the mirror, built for `tree` (or a commit), and yield it as a folder for PYTHONPATH."""
-    site = site_of(settings, applied)
+    site = site_of(target, applied)
     with files.locked(site.lock, f"the {site.folder.name} build"):
-        _compile(settings, applied, site, tree)
+        _compile(target, applied, site, tree)
         yield site.source
 
 
-def site_of(settings: Settings, applied: Applied) -> Site:
-    return site_for(
-        settings, applied.series, from_archive=applied.checkout.base.origin == "archive"
-    )
+def site_of(target: Target, applied: Applied) -> Site:
+    return site_for(target, applied.series, from_archive=applied.checkout.base.origin == "archive")
 
 
-def check_buildable(settings: Settings, series: Series, origin: Origin) -> None:
+def check_buildable(target: Target, series: Series, origin: Origin) -> None:
     """Refuse what cannot be compiled, before any time is spent on it."""
     if origin == "wheel":
         raise Failure(
@@ -54,23 +52,21 @@ def check_buildable(settings: Settings, series: Series, origin: Origin) -> None:
         )
     if origin == "archive":
         profile.refuse_gpu_from_archive()
-    if re.search(r"[\s;:\"'$#]", str(settings.cache.root)):
+    if re.search(r"[\s;:\"'$#]", str(target.cache.root)):
         raise Failure(
-            f"PyTorch cannot be built under {settings.cache.root}",
+            f"PyTorch cannot be built under {target.cache.root}",
             "Its build splits paths at spaces and punctuation.",
             "Set TORCHPATCH_CACHE to a plainer path. The checkout may be anywhere.",
         )
 
 
-def prepare(settings: Settings, site: Site) -> None:
+def prepare(target: Target, site: Site) -> None:
     """Install what compiling needs."""
-    system.ensure_packages(
-        settings, system.needed_packages(settings, from_archive=site.from_archive)
-    )
+    system.ensure_packages(target, system.needed_packages(target, from_archive=site.from_archive))
     packages = [environments.pins("build")]
-    if site.from_archive and settings.profile == "release":
+    if site.from_archive and target.profile == "release":
         packages.append(environments.pins("mkl"))
-    environments.ensure(settings.cache, site.python.parents[1], settings.python, packages)
+    environments.ensure(target.cache, site.python.parents[1], target.python, packages)
 
 
 def native_key(repo: Path, tree: str) -> str:
@@ -78,22 +74,30 @@ def native_key(repo: Path, tree: str) -> str:
     return _native_key(git.list_tree(repo, tree))
 
 
-def build_variables(settings: Settings, series: Series) -> dict[str, str]:
+def build_variables(target: Target, applied: Applied) -> dict[str, str]:
     """The environment in which the line is compiled."""
-    site = site_for(
-        settings, series, from_archive=choose_origin(settings.source, series.pin) == "archive"
+    site = site_of(target, applied)
+    return profile.environment(
+        target, site, profile.configuration(target, applied.series.pin, site)
     )
-    return profile.environment(settings, site, profile.configuration(settings, series.pin, site))
 
 
-def runtime_python(settings: Settings, series: Series) -> Path:
+def recipe_key(target: Target, applied: Applied) -> str:
+    """A hash of all but the source that decides what a build gives."""
+    site = site_of(target, applied)
+    chosen = profile.configuration(target, applied.series.pin, site)
+    options = repr(sorted(chosen.items())).replace(str(target.cache.root), "")
+    return files.digest(options, profile.cmake_script(target, site))
+
+
+def runtime_python(target: Target, series: Series) -> Path:
     """An interpreter that has all that PyTorch's tests need, except torch."""
-    major, minor = environments.python_version(settings.python)
-    folder = settings.cache.environment(f"runtime-{series.line}-py{major}{minor}")
+    major, minor = environments.python_version(target.python)
+    folder = target.cache.environment(f"runtime-{series.line}-py{major}{minor}")
     return environments.ensure(
-        settings.cache,
+        target.cache,
         folder,
-        settings.python,
+        target.python,
         [environments.pins("patch-tests")],
         TORCH_DEPENDENCIES,
     )
@@ -113,27 +117,27 @@ def _native_key(entries: Mapping[str, git.Entry]) -> str:
     return files.digest("\n".join(lines))
 
 
-def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> None:
+def _compile(target: Target, applied: Applied, site: Site, tree: str) -> None:
     series, repo = applied.series, applied.checkout.path
-    check_buildable(settings, series, applied.checkout.base.origin)
+    check_buildable(target, series, applied.checkout.base.origin)
     system.require_disk(site)
-    prepare(settings, site)
+    prepare(target, site)
     if not site.source.exists():
         for record in site.folder.glob("*.json"):
             record.unlink()
-    chosen = profile.configuration(settings, series.pin, site)
-    script, batching = profile.cmake_script(settings, site), b""
+    chosen = profile.configuration(target, series.pin, site)
+    script, batching = profile.cmake_script(target, site), b""
     if site.from_archive and series.pin.archive:
-        recipe.unpack_third_party(settings, series.pin.archive, site)
+        recipe.unpack_third_party(target, series.pin.archive, site)
         tree = recipe.adapt_tree(repo, tree, series)
         # The batches hold only where the precompiled headers settle the order of includes.
         if profile.is_on(chosen.get("USE_PRECOMPILED_HEADERS")):
             batching = batches.cmake_script(applied, tree)
     contents = mirror.tree_contents(repo, tree)
-    env = profile.environment(settings, site, chosen)
+    env = profile.environment(target, site, chosen)
     native_names = (name for name in contents.entries if not needs_no_compiler(name))
     wanted = {
-        "options": files.digest(json.dumps(chosen, sort_keys=True), str(settings.python.resolve())),
+        "options": files.digest(json.dumps(chosen, sort_keys=True), str(target.python.resolve())),
         "recipe": files.digest(script, repr(series.pin.archive)),
         # CMake finds many sources by pattern, and only when it runs.
         "layout": files.digest(batching, *native_names),
@@ -156,7 +160,7 @@ def _compile(settings: Settings, applied: Applied, site: Site, tree: str) -> Non
         files.write(site.folder / "project.cmake", script + batching)
         _configure(site, env, afresh="options" not in done)
         files.write_json(record, {step: wanted[step] for step in _CONFIGURED})
-    jobs = system.choose_jobs(settings)
+    jobs = system.choose_jobs(target)
     try:
         if "native" in done:
             ninja.run(site, env, jobs, "Generating", ["all"])

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from torchpatch import environments
 from torchpatch.build.site import Site
 from torchpatch.build.system import CLANG
+from torchpatch.build.target import Target
 from torchpatch.errors import Failure
 from torchpatch.project import PACKAGE
 from torchpatch.series.pin import Pin
-from torchpatch.settings import Settings
 
 _GPUS = ("USE_CUDA", "USE_ROCM", "USE_XPU")
 _OPTIONAL = (
@@ -42,7 +42,7 @@ def refuse_gpu_from_archive() -> None:
             )
 
 
-def configuration(settings: Settings, pin: Pin, site: Site) -> dict[str, str]:
+def configuration(target: Target, pin: Pin, site: Site) -> dict[str, str]:
     """The variables that decide what is compiled, and how. The user's own come last."""
     chosen = {
         "PYTORCH_BUILD_VERSION": pin.version,
@@ -56,13 +56,13 @@ def configuration(settings: Settings, pin: Pin, site: Site) -> dict[str, str]:
     }
     if pin.version.startswith("2.6."):
         chosen["_GLIBCXX_USE_CXX11_ABI"] = "0"  # As in the official x86-64 wheel.
-    own_toolchain = site.from_archive or settings.profile == "dev"
+    own_toolchain = site.from_archive or target.profile == "dev"
     if own_toolchain:
         chosen |= _clang_on_cpu()
     if site.from_archive:
         chosen |= {f"USE_SYSTEM_{name}": "1" for name in ("CPUINFO", "PYBIND11", "SLEEF")}
         chosen |= {"USE_TENSORPIPE": "0", "CMAKE_PREFIX_PATH": str(site.prefix)}
-    if settings.profile == "dev":
+    if target.profile == "dev":
         # Every other build type gets -O2 from PyTorch's CMake files.
         chosen["CMAKE_BUILD_TYPE"] = "Debug"
         chosen |= {f"CMAKE_{language}_FLAGS_DEBUG": "-O0 -g0" for language in ("C", "CXX")}
@@ -85,25 +85,25 @@ def _clang_on_cpu() -> dict[str, str]:
         "USE_DISTRIBUTED": "1",
         "USE_GLOO": "1",
         # distcc sends preprocessed text, in which a precompiled header has no place.
-        "USE_PRECOMPILED_HEADERS": "0" if os.environ.get("DISTCC_HOSTS") else "1",
+        "USE_PRECOMPILED_HEADERS": "0" if target.distcc_hosts else "1",
     }
 
 
-def cmake_script(settings: Settings, site: Site) -> bytes:
+def cmake_script(target: Target, site: Site) -> bytes:
     """What CMake includes right after PyTorch's project() call."""
     names = ["common"]
-    if site.from_archive or settings.profile == "dev":
+    if site.from_archive or target.profile == "dev":
         names += ["clang", "portable", "headers"]
-    if settings.profile == "dev":
+    if target.profile == "dev":
         names.append("dev")
     if site.from_archive:
         names.append("archive")
-        if settings.profile == "release":
+        if target.profile == "release":
             names.append("release")
     return b"\n".join((PACKAGE / "build/data" / f"{name}.cmake").read_bytes() for name in names)
 
 
-def environment(settings: Settings, site: Site, chosen: Mapping[str, str]) -> dict[str, str]:
+def environment(target: Target, site: Site, chosen: Mapping[str, str]) -> dict[str, str]:
     """All the variables of the build's processes."""
     inherited = {
         name: value
@@ -112,27 +112,27 @@ def environment(settings: Settings, site: Site, chosen: Mapping[str, str]) -> di
     }
     # The mirror is no checkout, and must not be taken for part of one that holds the cache.
     env = inherited | {"GIT_CEILING_DIRECTORIES": str(site.folder)} | dict(chosen)
-    return env | cache_variables(settings, site)
+    return env | cache_variables(target, site)
 
 
-def cache_variables(settings: Settings, site: Site) -> dict[str, str]:
+def cache_variables(target: Target, site: Site) -> dict[str, str]:
     """Settings under which ccache's results hold for any machine and any home folder."""
     env = {
         "CCACHE_BASEDIR": str(site.folder),
         "CCACHE_DEPEND": "1",
-        "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(settings.cache.ccache)),
+        "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(target.cache.ccache)),
         "CCACHE_INODECACHE": "1",
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_PCH_EXTSUM": "1",
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale,pch_defines,time_macros",
     }
-    if site.from_archive or settings.profile == "dev":
+    if site.from_archive or target.profile == "dev":
         # Here these only name the precompiled header, by a path that ccache leaves absolute.
         # Its checksum stands for it.
         env["CCACHE_IGNOREOPTIONS"] = "-Xclang"
-    if (remote := os.environ.get("REMOTE_CACHE")) and not settings.cache.offline:
+    if (remote := target.remote_cache) and not target.cache.offline:
         env["CCACHE_REMOTE_STORAGE"] = remote
         env["CCACHE_RESHARE"] = "1"  # Share what was compiled before the setting was made, too.
-    if os.environ.get("DISTCC_HOSTS") and not settings.cache.offline:
+    if target.distcc_hosts and not target.cache.offline:
         env["CCACHE_PREFIX"] = "distcc"
     return env

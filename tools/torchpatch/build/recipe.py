@@ -5,10 +5,10 @@ from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.build.site import Site
+from torchpatch.build.target import Target
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series, read_folder
 from torchpatch.series.pin import Archive
-from torchpatch.settings import Settings
 from torchpatch.source import debian, unpack
 from torchpatch.tree import disk, mirror
 from torchpatch.tree.chain import apply_change
@@ -26,11 +26,11 @@ def adapt_tree(repo: Path, tree: str, series: Series) -> str:
         return git.text(repo, "write-tree", index=index)
 
 
-def unpack_third_party(settings: Settings, archive: Archive, site: Site) -> None:
+def unpack_third_party(target: Target, archive: Archive, site: Site) -> None:
     """Put each pinned archive in its place in the mirror, once."""
     record = site.folder / "third-party.json"
     done = files.read_json(record) if site.source.exists() else {}
-    for part in archive.parts_for(settings.profile):
+    for part in archive.parts_for(target.profile):
         key = f"{part.into} {part.name}"
         if done.get(key) == repr(part):
             continue
@@ -39,7 +39,7 @@ def unpack_third_party(settings: Settings, archive: Archive, site: Site) -> None
                 "the archive builds on x86-64 only", "Set PYTORCH_SRC to a git checkout or mirror."
             )
         log.progress(f"Unpacking {part.name}")
-        for name, mode, data in unpack.members(debian.obtain(settings.cache, part), part):
+        for name, mode, data in unpack.members(debian.obtain(target.cache, part), part):
             path = site.source / part.into / name
             if disk.entry_on_disk(path) != git.Entry(mode, disk.blob_id(data)):
                 mirror.put(path, mode, data)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments
+from torchpatch.build.target import Target
 from torchpatch.series.load import Series
-from torchpatch.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Site:
         return self.folder.with_name(self.folder.name + ".lock")
 
 
-def site_for(settings: Settings, series: Series, *, from_archive: bool) -> Site:
-    words = [series.line, settings.profile, *([] if from_archive else ["git"])]
-    version = environments.python_version(settings.python)
+def site_for(target: Target, series: Series, *, from_archive: bool) -> Site:
+    words = [series.line, target.profile, *([] if from_archive else ["git"])]
+    version = environments.python_version(target.python)
     if version != sys.version_info[:2]:
         words.append(f"py{version[0]}{version[1]}")
-    return Site(settings.cache.build("-".join(words)), from_archive)
+    return Site(target.cache.build("-".join(words)), from_archive)

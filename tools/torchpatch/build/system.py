@@ -8,8 +8,8 @@ from pathlib import Path
 
 from torchpatch import log, process
 from torchpatch.build.site import Site
+from torchpatch.build.target import Target
 from torchpatch.errors import Failure
-from torchpatch.settings import Settings
 from torchpatch.source import debian
 
 GIB = 1 << 30
@@ -18,10 +18,10 @@ DISK_FOR_COLD_BUILD = 6 * GIB
 CLANG = "clang-19", "clang++-19"
 
 
-def needed_packages(settings: Settings, *, from_archive: bool) -> dict[str, str]:
+def needed_packages(target: Target, *, from_archive: bool) -> dict[str, str]:
     """Debian's package names, each with a program or a file pattern that shows it is there."""
     packages = {"ccache": "ccache", "g++": "g++"}
-    if from_archive or settings.profile == "dev":
+    if from_archive or target.profile == "dev":
         packages |= {
             "clang-19": CLANG[1],
             "libomp-19-dev": "usr/lib*/llvm*19/lib*/libomp.so",
@@ -30,14 +30,14 @@ def needed_packages(settings: Settings, *, from_archive: bool) -> dict[str, str]
         }
     if from_archive:
         packages["libuv1-dev"] = "usr/include/uv.h"
-    if os.environ.get("DISTCC_HOSTS"):
+    if target.distcc_hosts:
         packages["distcc"] = "distcc"
-    if settings.python.resolve().parent == Path("/usr/bin"):
-        packages["python3-dev"] = f"usr/include/{settings.python.resolve().name}/Python.h"
+    if target.python.resolve().parent == Path("/usr/bin"):
+        packages["python3-dev"] = f"usr/include/{target.python.resolve().name}/Python.h"
     return packages
 
 
-def ensure_packages(settings: Settings, packages: Mapping[str, str]) -> None:
+def ensure_packages(target: Target, packages: Mapping[str, str]) -> None:
     """Install those that are missing, or else name the one command that would."""
     missing = [name for name, sign in packages.items() if not _present(sign)]
     if not missing:
@@ -53,7 +53,7 @@ def ensure_packages(settings: Settings, packages: Mapping[str, str]) -> None:
     allowed = not root or (
         shutil.which("sudo") and not process.run([*root, "true"], check=False).returncode
     )
-    if settings.cache.offline or not allowed:
+    if target.cache.offline or not allowed:
         raise Failure(f"system packages are missing: {names}", advice)
     log.info(f"Installing system packages: {names}")
     apt = [
@@ -76,10 +76,10 @@ def _present(sign: str) -> bool:
     return any(any(Path("/").glob(sign.replace("/**", depth))) for depth in ("", "/*"))
 
 
-def choose_jobs(settings: Settings) -> int:
+def choose_jobs(target: Target) -> int:
     """JOBS, or as many compilers as both the cores and the memory allow."""
-    if settings.jobs:
-        return settings.jobs
+    if target.jobs:
+        return target.jobs
     cores = len(os.sched_getaffinity(0))
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     # A container is often given less than the machine has.
@@ -89,7 +89,7 @@ def choose_jobs(settings: Settings) -> int:
     for limit in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
             memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
-    return max(1, min(cores, memory // MEMORY_PER_JOB[settings.profile]))
+    return max(1, min(cores, memory // MEMORY_PER_JOB[target.profile]))
 
 
 def require_disk(site: Site) -> None:

@@ -11,34 +11,34 @@ from torchpatch.build.contents import list_contents
 from torchpatch.build.editor import link_compile_commands
 from torchpatch.build.package import package
 from torchpatch.build.site import Site
+from torchpatch.build.target import Target
 from torchpatch.series.load import series_hash
-from torchpatch.settings import Settings
+from torchpatch.source.base import find_base
 from torchpatch.tree import state
-from torchpatch.tree.apply import Applied, apply
+from torchpatch.tree.apply import Applied
 from torchpatch.wheels.manifest import LeftOut, Manifest, local_version, patch_records
 
 
-def build_wheel(settings: Settings) -> Path:
+def build_wheel(target: Target, applied: Applied, dist: Path) -> Path:
     """Apply if needed, compile the checkout as it is, and return the wheel's path."""
-    applied = apply(settings.selection, settings.source, allow_rewritten=True)
     repo = applied.checkout.path
-    check_buildable(settings, applied.series, applied.checkout.base.origin)
+    check_buildable(target, applied.series, applied.checkout.base.origin)
     with state.locked(repo):
         tree = git.snapshot(repo)
-    site = site_of(settings, applied)
-    with compiled(settings, applied, tree):
+    site = site_of(target, applied)
+    with compiled(target, applied, tree):
         env = profile.environment(
-            settings, site, profile.configuration(settings, applied.series.pin, site)
+            target, site, profile.configuration(target, applied.series.pin, site)
         )
-        manifest = _describe(settings, applied, tree, site, env)
-        wheel = package(site, list_contents(site, env), manifest, settings.project.dist)
+        manifest = _describe(target, applied, tree, site, env)
+        wheel = package(site, list_contents(site, env), manifest, dist)
         link_compile_commands(site, repo)
     if manifest.local_changes:
         changed = log.count(len(manifest.local_changes), "file")
         log.warn(
             f"the wheel holds changes to {changed} that no patch file has; its manifest lists them"
         )
-    if settings.profile == "dev":
+    if target.profile == "dev":
         log.info(
             "This is a PROFILE=dev wheel: unoptimised, for tests. To ship, use PROFILE=release."
         )
@@ -46,13 +46,13 @@ def build_wheel(settings: Settings) -> Path:
 
 
 def _describe(
-    settings: Settings, applied: Applied, tree: str, site: Site, env: Mapping[str, str]
+    target: Target, applied: Applied, tree: str, site: Site, env: Mapping[str, str]
 ) -> Manifest:
     series, base = applied.series, applied.checkout.base
     local_changes = tuple(git.differences(applied.checkout.path, applied.head, tree))
     digest = series_hash(series.pin, series.patches)
     facts = {"version": series.pin.version, "commit": series.pin.commit}
-    if settings.base and base.commit != series.pin.commit:
+    if base.commit != (find_base(applied.checkout.path, series.pin) or base).commit:
         facts["fork"] = base.commit
     if local_changes or "fork" in facts:
         digest = files.digest(digest, tree)
@@ -61,18 +61,18 @@ def _describe(
         "compiler": process.output(
             [cache["CMAKE_CXX_COMPILER"], "--version"], env=env
         ).splitlines()[0],
-        "python": ".".join(map(str, environments.python_version(settings.python))),
+        "python": ".".join(map(str, environments.python_version(target.python))),
         "build_type": cache.get("CMAKE_BUILD_TYPE", ""),
         "blas": cache.get("BLAS", ""),
     }
     if profile.is_on(cache.get("USE_CUDA")):
         toolchain["cuda_architectures"] = cache.get("TORCH_CUDA_ARCH_LIST", "")
     return Manifest(
-        version=f"{series.pin.version}+{local_version(settings.profile, digest)}",
+        version=f"{series.pin.version}+{local_version(target.profile, digest)}",
         base=facts,
         source=base.origin,
         synthetic_base=base.synthetic,
-        profile=settings.profile,
+        profile=target.profile,
         series_hash=digest,
         patches=patch_records(series.patches),
         left_out=tuple(LeftOut(patch.name, "SKIP") for patch in series.skipped),

@@ -27,8 +27,10 @@ def run(request: Request) -> int:
     if "source" in parts or "build" in parts:
         _fetch_source(settings, series, origin)
     if "build" in parts and origin != "wheel":
-        compiled.prepare(settings, site_for(settings, series, from_archive=origin == "archive"))
-        compiled.runtime_python(settings, series)
+        compiled.prepare(
+            settings.target, site_for(settings.target, series, from_archive=origin == "archive")
+        )
+        compiled.runtime_python(settings.target, series)
         if origin == "archive" and settings.profile == "release":
             acceptance.release_extras(settings)
     if "wheel" in parts and series.pin.wheels:

@@ -57,7 +57,11 @@ def accept_patched_wheel(settings: Settings, series: Series, own: Path | None = 
 
 def accept_built_wheel(settings: Settings) -> Results:
     """Run every patch's tests, the examples and the smoke tests on the wheel from `make build`."""
-    wheel = build_wheel(settings)
+    wheel = build_wheel(
+        settings.target,
+        apply(settings.selection, settings.source, allow_rewritten=True),
+        settings.project.dist,
+    )
     applied = apply(settings.selection, settings.source, allow_rewritten=True)
     series, checkout = applied.series, applied.checkout.path
     named = named_tests(series.patches)

@@ -52,7 +52,11 @@ def _provide(settings: Settings, need: str, stack: contextlib.ExitStack) -> tupl
         stock = official.obtain(settings.cache, series.pin, settings.python)
         wheel = patched_wheel(settings.cache, series, stock, settings.project.dist)[0]
     else:
-        wheel = build_wheel(settings)
+        wheel = build_wheel(
+            settings.target,
+            apply(settings.selection, settings.source, allow_rewritten=True),
+            settings.project.dist,
+        )
     folder = settings.cache.environment(f"bench-{need}-{series.line}")
     python = stack.enter_context(runtime.installed(settings, folder, wheel))
     return "--stock" if need == "stock" else "--patched", python

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, files
-from torchpatch.build import compiled, profile
+from torchpatch.build import compiled
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
@@ -74,8 +74,8 @@ class Subject:
     def opened(self, build: Build) -> Iterator[tuple[Path, Path]]:
         """Yield an interpreter, and the folder from which it imports that PyTorch."""
         if build.compiled and self.source:
-            with compiled.compiled(self.settings, self.source, build.commit) as folder:
-                yield compiled.runtime_python(self.settings, self.series), folder
+            with compiled.compiled(self.settings.target, self.source, build.commit) as folder:
+                yield compiled.runtime_python(self.settings.target, self.series), folder
         else:
             repo = self.content.repo
             with overlay.overlaid(self.settings, self.series, repo, build.commit) as found:
@@ -101,10 +101,7 @@ class Subject:
     @functools.cached_property
     def _compiled_key(self) -> str:
         assert self.source
-        site = compiled.site_of(self.settings, self.source)
-        chosen = profile.configuration(self.settings, self.series.pin, site)
-        options = repr(sorted(chosen.items())).replace(str(self.settings.cache.root), "")
-        return self._with_runtime(options, profile.cmake_script(self.settings, site))
+        return self._with_runtime(compiled.recipe_key(self.settings.target, self.source))
 
     def _with_runtime(self, *parts: str | bytes) -> str:
         python = repr(environments.python_version(self.settings.python))
@@ -117,7 +114,7 @@ def checkout_subject(settings: Settings, series: Series) -> Subject:
     applied = apply(settings.selection, settings.source, allow_rewritten=True)
     checkout = applied.checkout
     if checkout.base.origin == "wheel" and not all(patch.python_only for patch in series.patches):
-        compiled.check_buildable(settings, series, "wheel")
+        compiled.check_buildable(settings.target, series, "wheel")
     commits = (checkout.base.commit, *(link.commit for link in applied.links))
     content = _content(checkout.path, commits[0], series)
     source = None if checkout.base.origin == "wheel" else applied
