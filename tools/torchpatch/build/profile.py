@@ -58,7 +58,7 @@ def configuration(target: Target, pin: Pin, site: Site) -> dict[str, str]:
         chosen["_GLIBCXX_USE_CXX11_ABI"] = "0"  # As in the official x86-64 wheel.
     own_toolchain = site.from_archive or target.profile == "dev"
     if own_toolchain:
-        chosen |= _clang_on_cpu()
+        chosen |= _clang_on_cpu(target)
     if site.from_archive:
         chosen |= {f"USE_SYSTEM_{name}": "1" for name in ("CPUINFO", "PYBIND11", "SLEEF")}
         chosen |= {"USE_TENSORPIPE": "0", "CMAKE_PREFIX_PATH": str(site.prefix)}
@@ -74,7 +74,7 @@ def configuration(target: Target, pin: Pin, site: Site) -> dict[str, str]:
     return chosen
 
 
-def _clang_on_cpu() -> dict[str, str]:
+def _clang_on_cpu(target: Target) -> dict[str, str]:
     strip = "" if os.environ.get("USE_CUSTOM_DEBINFO") else " -Wl,-s"
     return dict.fromkeys(_OPTIONAL, "0") | {
         "CC": CLANG[0],
