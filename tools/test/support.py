@@ -13,7 +13,9 @@ from torchpatch import project
 from torchpatch.cache import Cache
 from torchpatch.cli import main
 from torchpatch.project import PACKAGE
+from torchpatch.series.load import Selection
 from torchpatch.settings import Settings
+from torchpatch.source.base import Source
 
 LINE = "2.6.0"
 GIT_VARIABLES = {
@@ -108,6 +110,14 @@ class Project:
     @property
     def settings(self):
         return Settings(root=self.root, workspace=self.root, cache=Cache(self.cache))
+
+    @property
+    def selection(self):
+        return Selection(self.line)
+
+    @property
+    def source(self):
+        return Source(Cache(self.cache), self.tree)
 
     @property
     def place(self):

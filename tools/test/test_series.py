@@ -7,7 +7,7 @@ import pytest
 from support import Project, commit, git, git_bytes, numbered, write
 from torchpatch.project import PACKAGE, find_project
 from torchpatch.series import order, patch
-from torchpatch.settings import Settings
+from torchpatch.series.load import Selection
 from torchpatch.wheels.chain import split_series
 
 PLAIN = "--- a/README.md\n+++ b/README.md\n@@ -1 +1 @@\n-PyTorch\n+Patched\n"
@@ -57,10 +57,52 @@ def test_plain_diffs(project, content, options):
     assert (project.tree / "README.md").read_bytes() == b"Patched\n"
 
 
-def test_mangled_first_line_keeps_the_subject(project):
+def test_mangled_first_line_is_refused(project):
     path = project.add_patch("a.patch", {"a": "a\n"})
     path.write_bytes(path.read_bytes().replace(b"From ", "\x1b[32mFrom\xa0".encode(), 1))
-    assert project.settings.selection.load().patches[0].subject == "[test] a"
+    error = project.run("apply", status=1).stderr
+    assert "a.patch" in error and "first line" in error
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--no-prefix"], ["--src-prefix=old/", "--dst-prefix=new/"], ["--no-prefix", "--no-renames"]],
+)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"torch/new/x.py": "x\n"},
+        {"torch/a.py": numbered("a", line3="-- 3"), "NEW.md": "new\n"},
+        {"README.md": "Patched\n"},
+        {"torch/b.py": None, "torch/c.py": numbered("b"), "torch/empty.py": ""},
+    ],
+)
+def test_other_prefixes(project, options, changes):
+    commit(project.author, "Change", changes)
+    project.add_patch_file("p.diff", git_bytes(project.author, "diff", *options, "HEAD^"))
+    assert applied_tree(project) == authored_tree(project)
+    assert project.selection.load().patches[0].paths == changes.keys()
+
+
+@pytest.mark.parametrize(("old", "new"), [("torch", "torch"), ("x.orig/torch", "x/torch")])
+def test_other_prefixes_without_git(project, old, new):
+    diff = f"--- {old}/a.py\n+++ {new}/a.py\n@@ -20 +20 @@\n-# a 20\n+end\n"
+    project.add_patch_file("p.diff", diff + new_file(f"{new}/new.py"))
+    project.run("apply")
+    assert git(project.tree, "diff", "--name-only", "HEAD^").split() == [
+        "torch/a.py",
+        "torch/new.py",
+    ]
+
+
+@pytest.mark.parametrize("name", ["patches/p.patch", "a/b/p.diff", "p.patch.gz", "p.txt", "p"])
+def test_no_patch_in_extra_is_passed_over(project, tmp_path, name):
+    write(tmp_path / "team", {name: PLAIN, "notes.txt": "Ours\n", ".git/x.patch": PLAIN})
+    assert (
+        f"team/{name} would not" in project.run("apply", EXTRA=tmp_path / "team", status=1).stderr
+    )
+    write(tmp_path / "team", {"series": ""})
+    assert f"team/{name} is not listed" in project.run("apply", EXTRA=tmp_path / "team").stderr
 
 
 def test_binary_rename_mode_and_link(project):
@@ -69,9 +111,7 @@ def test_binary_rename_mode_and_link(project):
     (project.author / "link").symlink_to("torch/b.py")
     project.add_patch("all.patch", {"blob.bin": bytes(range(256)), "empty": ""})
     assert applied_tree(project) == authored_tree(project)
-    assert {"torch/a.py", "torch/with space é.py"} < project.settings.selection.load().patches[
-        0
-    ].paths
+    assert {"torch/a.py", "torch/with space é.py"} < project.selection.load().patches[0].paths
 
 
 @pytest.mark.parametrize("converted", [False, True])
@@ -139,6 +179,14 @@ LINK = (
         ),
         ("Subject: x\n\nTest: ../escaped.py\n---\n" + PLAIN, "leaves the tree"),
         ("", "holds no diff"),
+        (PLAIN + "+more\n", "outside every hunk: +more"),
+        (PLAIN + "\nmore = 1\n", "outside every hunk: more = 1"),
+        (PLAIN + "-gone\n" + new_file("b/new"), "outside every hunk: -gone"),
+        (f"Subject: x\n\n---\n{PLAIN}-- \n2.39.5\n+more\n", "outside every hunk: +more"),
+        ("Binary files a/x.png and b/x.png differ\n" + PLAIN, "does not hold: Binary files"),
+        (PLAIN + "Only in b/torch: new.py\n", "does not hold: Only in"),
+        (PLAIN + new_file("torch/new.py"), "where its paths start"),
+        ("diff --git ours/x ours/x\nnew file mode 100644\n" + new_file("ours/x"), "paths start"),
         ("<html>Not found</html>\n", "holds no diff"),
         (PLAIN.replace("+Patched\n", ""), "not a valid patch"),
         (PLAIN.replace("README", "MISSING"), "MISSING.md, which does not exist"),
@@ -206,7 +254,7 @@ def test_unknown_line_lists_the_lines(project):
 @pytest.mark.parametrize("line", find_project(PACKAGE).lines())
 def test_our_lines_load(line):
     root = PACKAGE.parents[1]
-    series = Settings(root, root, line).selection.load()
+    series = Selection(root / "patches" / line).load()
     assert series.pin.version == line
     assert split_series(series)[0], "`make wheel` must work with no SKIP"
 

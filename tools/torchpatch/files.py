@@ -34,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a free name beside `path`; what is made there becomes `path` if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    with _taking_turns(path.with_name(f".{path.name}.writing")):
+    with taking_turns(path.with_name(f".{path.name}.writing")):
         remove(partial)  # A run that was killed left it.
         try:
             yield partial
@@ -44,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def _taking_turns(path: Path) -> Iterator[None]:
+def taking_turns(path: Path) -> Iterator[None]:
     """A lock that leaves no file behind, as filelock's would among the user's own."""
     while True:
         with path.open("ab") as file:

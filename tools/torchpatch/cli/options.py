@@ -112,7 +112,7 @@ PYTORCH_SRC = value(
 )
 DEBIAN_MIRROR = value("DEBIAN_MIRROR", "take the source archive from this mirror of Debian", str)
 EXTRA = value("EXTRA", "a folder of your own patches, applied after ours", path)
-SKIP = names("SKIP", "patches of ours to leave out")
+SKIP = names("SKIP", "patches to leave out")
 BASE = value("BASE", "a commit of your fork, descended from the pin, to apply onto", str)
 JOBS = value(
     "JOBS", "compilers or test files to run at once (default: from cores and memory)", count

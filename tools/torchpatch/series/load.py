@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchpatch import files, log
 from torchpatch.errors import Failure
-from torchpatch.series.order import Listed, patch_files, read_order
+from torchpatch.series.order import PATCH_SUFFIXES, Listed, patch_files, read_order
 from torchpatch.series.patch import Patch, read_patch
 from torchpatch.series.pin import Pin, read_pin
 
@@ -41,9 +41,10 @@ class Selection:
         pin = read_pin(self.folder / "base.toml")
         ours = read_folder(self.folder)
         theirs = read_folder(self.extra, extra=True) if self.extra else []
-        left_out = {find_patch(name, ours).path for name in self.skip}
-        kept = (*(patch for patch in ours if patch.path not in left_out), *theirs)
-        skipped = tuple(patch for patch in ours if patch.path in left_out)
+        every = [*ours, *theirs]
+        left_out = {find_patch(name, every, "SKIP").path for name in self.skip}
+        kept = tuple(patch for patch in every if patch.path not in left_out)
+        skipped = tuple(patch for patch in every if patch.path in left_out)
         check_dependencies(kept, skipped, "SKIP leaves out")
         return Series(self.folder, pin, kept, skipped)
 
@@ -52,9 +53,10 @@ def read_folder(folder: Path, *, extra: bool = False) -> list[Patch]:
     """The patches that `folder` lists. An EXTRA folder may leave its order to the names."""
     if not folder.is_dir():
         raise Failure(f"the patch folder {folder} does not exist")
-    present = patch_files(folder)
+    # A line's subfolders hold its recipes.
+    present = [name for name in patch_files(folder) if extra or "/" not in name]
     if extra and not (folder / "series").exists():
-        order = [Listed(name) for name in present]
+        order = [_by_name(folder, name) for name in present]
     else:
         order = read_order(folder / "series")
     listed = {os.path.normpath(one.name) for one in order}
@@ -63,6 +65,16 @@ def read_folder(folder: Path, *, extra: bool = False) -> list[Patch]:
             log.warn(f"{folder / name} is not listed in the series file, so it is not applied")
     roots = test_roots(folder, extra=extra)
     return [read_patch(folder, one, roots, extra=extra) for one in order]
+
+
+def _by_name(folder: Path, name: str) -> Listed:
+    if "/" in name or Path(name).suffix.lower() not in PATCH_SUFFIXES:
+        raise Failure(
+            f"{folder / name} would not be applied",
+            f"Without a `series`, EXTRA takes its own {', '.join(PATCH_SUFFIXES)} files alone.",
+            "Set EXTRA to the folder that holds the patches, or list them in a `series` file.",
+        )
+    return Listed(name)
 
 
 def test_roots(folder: Path, *, extra: bool) -> list[Path]:
@@ -104,12 +116,13 @@ def _dependents(kept: Sequence[Patch], absent: set[str]) -> list[str]:
     return found
 
 
-def find_patch(name: str, patches: Sequence[Patch]) -> Patch:
+def find_patch(name: str, patches: Sequence[Patch], option: str = "PATCH") -> Patch:
     """The patch that a user means by `name`, which may lack its folder and suffix."""
     for patch in patches:
         if Path(name).name in (patch.name, patch.path.stem):
             return patch
     close = difflib.get_close_matches(name, [patch.name for patch in patches], 1)
     raise Failure(
-        f"the series has no patch named {name}", *(f"Did you mean {one}?" for one in close)
+        f"{option}: the series has no patch named {name}",
+        *(f"Did you mean {one}?" for one in close),
     )

@@ -57,11 +57,17 @@ def read_order(path: Path) -> list[Listed]:
 
 
 def patch_files(folder: Path) -> list[str]:
-    """The names in `folder` that look like patches."""
-    return sorted(
-        path.name
-        for path in folder.iterdir()
-        if path.suffix.lower() in PATCH_SUFFIXES
-        and path.is_file()
-        and not path.name.startswith(".")
-    )
+    """The files in and under `folder` that are meant as patches, by their paths from it."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        found += [str(path.relative_to(folder)) for path in paths if _is_patch(path)]
+    return sorted(found)
+
+
+def _is_patch(path: Path) -> bool:
+    if path.suffix.lower() in ("", ".txt", ".eml") and path.is_file():
+        with path.open("rb") as file:
+            return bool(re.search(rb"(?m)^--- .*\n\+\+\+ ", file.read(1 << 16)))
+    return Path(re.sub(r"\.(gz|xz|bz2|zst)$", "", path.name)).suffix.lower() in PATCH_SUFFIXES

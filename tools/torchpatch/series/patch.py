@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from torchpatch import files, git, process
+from torchpatch import files
 from torchpatch.errors import Failure
-from torchpatch.series import mail
+from torchpatch.git.patches import touched_paths
+from torchpatch.series import diff, mail
 from torchpatch.series.order import Listed
 from torchpatch.series.text import MIB, read_bytes
 from torchpatch.series.trailers import Trailers
@@ -43,6 +44,10 @@ class Patch:
     def subject(self) -> str:
         return self.changes[0].subject
 
+    @property
+    def diff(self) -> bytes:
+        return b"".join(change.diff for change in self.changes)
+
     @functools.cached_property
     def key(self) -> str:
         """Changes whenever the commits that this patch makes would."""
@@ -54,16 +59,10 @@ class Patch:
     @functools.cached_property
     def paths(self) -> frozenset[str]:
         """The files that its diffs touch, under their old and their new names."""
-        diff = b"".join(change.diff for change in self.changes)
-        options = [option for option in self.listed.options if option != "-R"]
-        paths: set[str] = set()
-        for direction in ([], ["-R"]) if diff else ():
-            command = ["apply", "--numstat", "-z", *options, *direction]
-            result = git.run(Path("/"), *command, stdin=diff, check=False)
-            if result.returncode:
-                raise Failure(f"{self.name} is not a valid patch", process.tail(result.stderr))
-            paths.update(line.split("\t", 2)[2] for line in git.fields(result.stdout))
-        return frozenset(paths)
+        try:
+            return frozenset(touched_paths(self.diff, self.listed.options))
+        except Failure as error:
+            raise Failure(f"{self.name} is not a valid patch", *error.advice) from None
 
     @property
     def python_only(self) -> bool:
@@ -94,7 +93,13 @@ def read_patch(
     try:
         changes = mail.split(data, path.stem)
     except Failure as error:
-        raise Failure(f"{path} cannot be read as a patch", *error.advice) from None
+        raise Failure(f"{path} cannot be read as a patch: {error.cause}", *error.advice) from None
+    diff.refuse_absent_content(str(path), data)
+    for change in changes:
+        diff.refuse_stray_lines(str(path), change.diff)
+    if not any(option.startswith("-p") for option in listed.options):
+        if diff.lacks_prefixes(str(path), b"".join(change.diff for change in changes)):
+            listed = Listed(listed.name, (*listed.options, "-p0"))
     named = [test for change in changes for test in change.trailers.tests]
     for test in named:
         if test.file.startswith("/") or {"..", ".git"} & set(PurePosixPath(test.file).parts):

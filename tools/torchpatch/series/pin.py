@@ -53,9 +53,18 @@ class Pin:
     archive: Archive | None = None
     wheels: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each official wheel, by file name."""
+    python_sha256: str | None = None
+    """A hash of the Python files that all those wheels share, to check an installed torch by."""
 
 
-_PIN_KEYS = {"version": str, "commit": str, "repository": str, "archive": dict, "wheels": dict}
+_PIN_KEYS = {
+    "version": str,
+    "commit": str,
+    "repository": str,
+    "archive": dict,
+    "wheels": dict,
+    "python_sha256": str,
+}
 _ARCHIVE_KEYS = {"suite": str, "source": dict, "third_party": list}
 _PART_KEYS = {
     "path": str,
@@ -92,6 +101,7 @@ def read_pin(path: Path) -> Pin:
         repository=table.get("repository"),
         archive=None if archive is None else _archive(path, archive),
         wheels={name: _hexadecimal(path, name, value, 64) for name, value in wheels.items()},
+        python_sha256=table.get("python_sha256"),
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from torchpatch import files, git, log
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
+from torchpatch.git.patches import created_paths
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
 from torchpatch.source import download, official
@@ -90,7 +91,7 @@ def _within_wheel(patches: Sequence[Patch], present: set[str]) -> Iterator[Patch
     """Each patch without its changes to upstream's tests and documents, which wheels lack."""
     for patch in patches:
         outside = {path for path in patch.paths - present if not is_installed(path)}
-        absent = outside - _created(patch) if outside else outside
+        absent = outside - created_paths(patch.diff, patch.listed.options) if outside else outside
         present |= (patch.paths - absent) | patch.test_files.keys()
         excluded = ["--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(absent)]
         listed = dataclasses.replace(patch.listed, options=(*patch.listed.options, *excluded))
@@ -100,12 +101,6 @@ def _within_wheel(patches: Sequence[Patch], present: set[str]) -> Iterator[Patch
 def is_installed(path: str) -> bool:
     """Whether a file that a Python-only patch changes belongs in the wheel."""
     return path.startswith(official.PACKAGES) and not path.endswith((".md", ".rst"))
-
-
-def _created(patch: Patch) -> set[str]:
-    diff = b"".join(change.diff for change in patch.changes)
-    summary = git.run(Path("/"), "apply", "--summary", *patch.listed.options, stdin=diff).stdout
-    return set(re.findall(r"(?m)^ create (?:mode \d+ )?(.*)$", summary.decode(errors="replace")))
 
 
 def _conflict_advice(patch: Patch, left_out: Sequence[Patch]) -> list[str]:
