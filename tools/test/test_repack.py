@@ -107,7 +107,7 @@ def test_other_wrong_wheels_are_refused(project, tmp_path):
         tmp_path / "absent.whl": "does not exist",
         tmp_path / "text.whl": "not a wheel",
         make_wheel(tmp_path / "a.whl", {"torch/version.py": None}): "not a wheel of PyTorch",
-        make_wheel(tmp_path / "b.whl", version="2.7.0"): "is PyTorch 2.7.0",
+        make_wheel(tmp_path / "b.whl", version="2.7.0"): "PyTorch 2.7.0, which has no line",
         make_wheel(tmp_path / "c.whl", variant="+cpu"): "not a wheel's name",
         wheel(project): "already patched",
     }

@@ -101,14 +101,12 @@ class Cache:
     def free(self, item: Item) -> None:
         """Wait until no other run uses the cache. Renaming first means a kill leaves no half."""
         self._lock(fcntl.LOCK_EX)
-        doomed = item.path.with_name(item.path.name.removesuffix("-deleted") + "-deleted")
-        if item.path.exists() and item.path != doomed:
-            self.mark(doomed)
-            files.remove(doomed)
-            item.path.rename(doomed)
+        doomed = item.path.with_name(".torchpatch-deleted")
         files.remove(doomed)
-        for path in (item.path, doomed):
-            _mark_of(path).unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            item.path.rename(doomed)
+        _mark_of(item.path).unlink(missing_ok=True)
+        files.remove(doomed)
 
     def close(self) -> None:
         if self._in_use:

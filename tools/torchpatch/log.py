@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 
 _logger = logging.getLogger("torchpatch")
 
@@ -18,6 +19,11 @@ def progress(text: str) -> None:
 def count(number: int, noun: str) -> str:
     plural = "es" if noun.endswith("ch") else "s"
     return f"{number} {noun}{'' if number == 1 else plural}"
+
+
+def first(lines: Sequence[str], most: int = 20) -> list[str]:
+    more = len(lines) - most
+    return [*lines[:most], *([f"and {more} more"] if more > 0 else [])]
 
 
 def duration(seconds: float) -> str:

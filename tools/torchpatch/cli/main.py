@@ -19,8 +19,10 @@ from torchpatch.errors import Failure
 from torchpatch.project import find_project
 
 COMMANDS = (
-    "fetch", "apply", "build", "wheel", "test", "test-build", "verify", "lint", "status", "export",
-    "rebase", "submit", "probe", "bench", "clean", "help",
+    "fetch", "apply", "build", "wheel", "install", "uninstall",
+    "test", "test-build", "verify", "lint",
+    "status", "export", "rebase", "submit",
+    "probe", "bench", "clean", "help",
 )  # fmt: skip
 
 

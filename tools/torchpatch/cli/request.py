@@ -13,9 +13,11 @@ from torchpatch.cli import options
 from torchpatch.cli.options import Option
 from torchpatch.errors import Failure
 from torchpatch.project import DEFAULT_LINE, Project
+from torchpatch.series.lines import line_for
 from torchpatch.series.load import Selection
 from torchpatch.settings import Settings
 from torchpatch.source.base import Source
+from torchpatch.wheels import installed, variant
 
 T = TypeVar("T")
 
@@ -55,6 +57,16 @@ class Request:
     @functools.cached_property
     def selection(self) -> Selection:
         return self.selection_of(self[options.LINE] or DEFAULT_LINE)
+
+    def selection_for(self, wheel: Path | None) -> Selection:
+        """`selection`, but with no LINE, the line of `wheel` or of the torch that PYTHON has."""
+        if self[options.LINE] or self[options.SERIES]:
+            return self.selection
+        if wheel:
+            return self.selection_of(line_for(self.project, variant.release_of(wheel), wheel.name))
+        if (python := self[options.PYTHON]) and (torch := installed.find(python)):
+            return self.selection_of(line_for(self.project, torch.release, str(python)))
+        return self.selection
 
     def selection_of(self, line: str) -> Selection:
         """The patches of `line`, or of SERIES, with EXTRA and SKIP."""

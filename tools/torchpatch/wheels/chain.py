@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.git.patches import created_paths
 from torchpatch.series.load import Series
-from torchpatch.series.patch import Patch
+from torchpatch.series.patch import Patch, needs_no_compiler
 from torchpatch.source import download, official
 from torchpatch.source.base import find_base, synthesize_base
 from torchpatch.tree.chain import Conflict, Link, build_chain
@@ -20,9 +21,8 @@ from torchpatch.tree.chain import Conflict, Link, build_chain
 @dataclass(frozen=True)
 class WheelChain:
     wheel: Path
-    """The official wheel."""
+    """The official wheel, or the folder in which it is installed."""
     repo: Path
-    """A bare repository in the cache."""
     base: str
     """The commit of the wheel's own files."""
     patches: tuple[Patch, ...]
@@ -35,30 +35,63 @@ class WheelChain:
     def head(self) -> str:
         return self.links[-1].commit if self.links else self.base
 
+    def changes(self) -> dict[str, bytes | None]:
+        """What each installed file that the patches touch becomes; None if it goes."""
+        differences = git.differences(self.repo, self.base, self.head)
+        changes: dict[str, bytes | None] = dict.fromkeys(filter(is_installed, differences))
+        written = {name: new for name in changes if (new := differences[name][1])}
+        if links := [name for name, entry in written.items() if entry.mode == git.SYMLINK]:
+            raise Failure(f"a wheel cannot hold the symbolic link {links[0]}", "Make it a file.")
+        blobs = git.read_blobs(self.repo, [entry.oid for entry in written.values()])
+        return changes | dict(zip(written, blobs, strict=True))
+
 
 def wheel_chain(cache: Cache, series: Series, wheel: Path) -> WheelChain:
     """Apply the series' Python-only patches to `wheel`, an official one."""
-    kept, left_out = split_series(series)
     name = files.digest(download.checksum(cache, wheel), series.pin.commit)[:12]
     repo = cache.official(series.pin.version) / f"{name}.git"
     with cache.locked(repo):
-        if not repo.is_dir():
-            with files.replacing(repo) as partial:
-                git.init(partial, "main", bare=True)
-                synthesize_base(partial, series.pin, "wheel", official.source_files(wheel))
-        base = find_base(repo, series.pin)
-        if base is None:
-            raise Failure(f"{repo} is damaged", "Delete it and run this again.")
-        record = repo / "links.json"
-        known = [Link(*link) for link in files.read_json(record).get("links", [])]
-        trimmed = list(_within_wheel(kept, set(git.list_tree(repo, base.commit))))
-        try:
-            links = build_chain(repo, base.commit, trimmed, known)
-        except Conflict as error:
-            advice = _conflict_advice(error.patch, left_out)
-            raise Conflict(error.patch, error.cause, *error.advice, *advice) from None
-        files.write_json(record, {"links": [dataclasses.astuple(link) for link in links]})
+        return chain_on(repo, series, wheel, official.source_files(wheel))
+
+
+def chain_on(
+    repo: Path, series: Series, wheel: Path, sources: Iterable[tuple[str, str, bytes]]
+) -> WheelChain:
+    """The same in the bare repository `repo`, which is made from `sources` if it is not there."""
+    kept, left_out = split_series(series)
+    if not repo.is_dir():
+        with files.replacing(repo) as partial:
+            git.init(partial, "main", bare=True)
+            synthesize_base(partial, series.pin, "wheel", sources)
+    base = find_base(repo, series.pin)
+    if base is None:
+        raise Failure(f"{repo} is damaged", "Delete it and run this again.")
+    record = repo / "links.json"
+    known = [Link(*link) for link in files.read_json(record).get("links", [])]
+    trimmed = list(_within_wheel(kept, set(git.list_tree(repo, base.commit))))
+    try:
+        links = build_chain(repo, base.commit, trimmed, known)
+    except Conflict as error:
+        advice = _conflict_advice(error.patch, left_out)
+        raise Conflict(error.patch, error.cause, *error.advice, *advice) from None
+    files.write_json(record, {"links": [dataclasses.astuple(link) for link in links]})
     return WheelChain(wheel, repo, base.commit, kept, tuple(links), left_out)
+
+
+def require_extra_whole(series: Series) -> None:
+    """Ours that need a compiler are left out with a word. The user's own must not be."""
+    if theirs := [patch for patch in series.patches if patch.extra and not patch.python_only]:
+        compiled = sorted(path for path in theirs[0].paths if not needs_no_compiler(path))
+        why = f"changes {compiled[0]}" if compiled else "says Needs-Build"
+        raise Failure(
+            f"{theirs[0].name} {why}, so the official wheel cannot take it",
+            "To compile it: make build",
+            f"To do without it: {_skipping(series, theirs)}",
+        )
+
+
+def _skipping(series: Series, patches: Sequence[Patch]) -> str:
+    return "SKIP=" + shlex.quote(",".join(patch.name for patch in (*series.skipped, *patches)))
 
 
 def split_series(series: Series) -> tuple[tuple[Patch, ...], tuple[Patch, ...]]:
@@ -73,16 +106,10 @@ def split_series(series: Series) -> tuple[tuple[Patch, ...], tuple[Patch, ...]]:
             absent.add(patch.name)
     if stranded:
         needed = next(name for name in stranded[0].trailers.depends if name in absent)
-        ours = [patch.name for patch in (*series.skipped, *stranded) if not patch.extra]
-        theirs = [patch.name for patch in stranded if patch.extra]
-        advice = ["To have both: make build"]
-        if len(theirs) < len(stranded):
-            advice.append(f"To do without them: SKIP={','.join(ours)}")
-        if theirs:
-            advice.append(f"To do without them, take out of EXTRA: {' '.join(theirs)}")
         raise Failure(
             f"{stranded[0].name} depends on {needed}, which needs a compiler and is left out",
-            *advice,
+            "To have both: make build",
+            f"To do without them: {_skipping(series, stranded)}",
         )
     return kept, left_out
 
@@ -104,10 +131,8 @@ def is_installed(path: str) -> bool:
 
 
 def _conflict_advice(patch: Patch, left_out: Sequence[Patch]) -> list[str]:
-    advice = ["No wheel was written."]
+    advice = ["Nothing was written."]
     if near := [other.name for other in left_out if other.paths & patch.paths]:
         needs = f"{log.count(len(near), 'patch')} that only `make build` can take"
         advice.append(f"It shares files with {needs}: {' '.join(near)}")
-    if not patch.extra:
-        advice.append(f"To leave it out: SKIP={patch.name}")
-    return [*advice, "To resolve it by hand: make rebase"]
+    return [*advice, f"To leave it out: SKIP={patch.name}", "To resolve it by hand: make rebase"]

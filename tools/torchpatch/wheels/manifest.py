@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchpatch import environments, process
 from torchpatch.errors import Failure
 from torchpatch.series.patch import Patch
+from torchpatch.wheels.installed import site_of
 from torchpatch.wheels.wheelzip import WheelReader
 
 MANIFEST = "torch/torchpatch.json"
@@ -101,7 +101,6 @@ def _manifest_bytes(path: Path) -> bytes | None:
     if path.is_dir():
         candidates = [path / MANIFEST, *path.glob(f"lib/python*/site-packages/{MANIFEST}")]
     else:
-        program = "import importlib.util as u; s = u.find_spec('torch'); print(s and s.origin)"
-        origin = process.output([path, "-c", program], env=environments.clean_variables())
-        candidates = [Path(origin).parent.parent / MANIFEST]
+        site = site_of(path)
+        candidates = [site / MANIFEST] if site else []
     return next((one.read_bytes() for one in candidates if one.is_file()), None)

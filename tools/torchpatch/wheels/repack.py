@@ -1,19 +1,19 @@
 """Puts the Python-only patches into an official wheel, copying every other member as it is."""
 
+import dataclasses
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from packaging.version import Version
 
-from torchpatch import files, git, log
+from torchpatch import files, log
 from torchpatch.cache import Cache
-from torchpatch.errors import Failure
 from torchpatch.series.load import Series, series_hash
 from torchpatch.source import download, official
 from torchpatch.wheels import manifest as manifests
 from torchpatch.wheels import variant, wheelzip
-from torchpatch.wheels.chain import WheelChain, is_installed, wheel_chain
+from torchpatch.wheels.chain import WheelChain, wheel_chain
 from torchpatch.wheels.manifest import MANIFEST, LeftOut, Manifest
 
 PROFILE = "wheel"
@@ -27,7 +27,11 @@ def patched_wheel(cache: Cache, series: Series, wheel: Path, dist: Path) -> tupl
     chain = wheel_chain(cache, series, wheel)
     tags = variant.tags(chain.wheel, series.pin, download.checksum(cache, chain.wheel))
     with wheelzip.WheelReader(chain.wheel) as source:
-        manifest = _describe(cache, series, chain, source)
+        manifest = dataclasses.replace(
+            describe(series, chain, _version(series, chain, source)),
+            toolchain={"official_wheel_sha256": download.checksum(cache, wheel)},
+            cxx11_abi=_cxx11_abi(source),
+        )
         path = dist / f"torch-{manifest.version}-{tags}.whl"
         record = (
             cache.official(series.pin.version) / "written" / f"{files.digest(str(path))[:16]}.json"
@@ -35,14 +39,11 @@ def patched_wheel(cache: Cache, series: Series, wheel: Path, dist: Path) -> tupl
         key = files.digest(chain.head, manifest.to_json())
         with cache.locked(record):
             if not path.exists() or files.read_json(record) != _stamp(path, key):
-                _write(source, _changes(chain, official.has_crlf(source)), manifest, path)
+                _write(source, chain.changes(), manifest, path)
                 files.write_json(record, _stamp(path, key))
     patches = log.count(len(chain.patches), "patch")
     log.info(f"PyTorch {manifest.version} is {chain.wheel.name} with {patches}")
-    if chain.left_out:
-        names = "".join(f"\n  {patch.name}" for patch in chain.left_out)
-        left_out = log.count(len(chain.left_out), "patch")
-        log.info(f"Left out {left_out} that only `make build` can compile:{names}")
+    report_left_out(chain)
     return path, chain
 
 
@@ -51,29 +52,35 @@ def _stamp(path: Path, key: str) -> dict[str, object]:
     return {"key": key, "file": [status.st_size, status.st_mtime_ns, status.st_ctime_ns]}
 
 
-def _describe(
-    cache: Cache, series: Series, chain: WheelChain, source: wheelzip.WheelReader
-) -> Manifest:
-    digest = series_hash(series.pin, chain.patches)
-    # An index that forbids local versions leaves the variant to torch/version.py alone.
-    named = re.search(rb"(?m)^__version__ = .*\+([\w.]+)", source.read(official.VERSION_FILE))
-    kind = official.version_of(source).local or (named and named[1].decode())
-    local = ".".join(filter(None, [kind, manifests.local_version(PROFILE, digest)]))
+def describe(series: Series, chain: WheelChain, version: str) -> Manifest:
     return Manifest(
-        version=str(Version(f"{series.pin.version}+{local}")),
+        version=version,
         base={"version": series.pin.version, "commit": series.pin.commit},
         source="wheel",
         synthetic_base=True,
         profile=PROFILE,
-        series_hash=digest,
+        series_hash=series_hash(series.pin, chain.patches),
         patches=manifests.patch_records(chain.patches),
         left_out=(
             *(LeftOut(patch.name, "SKIP") for patch in series.skipped),
             *(LeftOut(patch.name, "needs a compiler") for patch in chain.left_out),
         ),
-        toolchain={"official_wheel_sha256": download.checksum(cache, chain.wheel)},
-        cxx11_abi=_cxx11_abi(source),
     )
+
+
+def report_left_out(chain: WheelChain) -> None:
+    if chain.left_out:
+        names = "".join(f"\n  {patch.name}" for patch in chain.left_out)
+        left_out = log.count(len(chain.left_out), "patch")
+        log.info(f"Left out {left_out} that only `make build` can compile:{names}")
+
+
+def _version(series: Series, chain: WheelChain, source: wheelzip.WheelReader) -> str:
+    # An index that forbids local versions leaves the variant to torch/version.py alone.
+    named = re.search(rb"(?m)^__version__ = .*\+([\w.]+)", source.read(official.VERSION_FILE))
+    kind = official.version_of(source).local or (named and named[1].decode())
+    ours = manifests.local_version(PROFILE, series_hash(series.pin, chain.patches))
+    return str(Version(f"{series.pin.version}+{'.'.join(filter(None, [kind, ours]))}"))
 
 
 def _cxx11_abi(source: wheelzip.WheelReader) -> bool | None:
@@ -83,21 +90,6 @@ def _cxx11_abi(source: wheelzip.WheelReader) -> bool | None:
     return b"_GLIBCXX_USE_CXX11_ABI=0" not in source.read(_CMAKE_CONFIG)
 
 
-def _changes(chain: WheelChain, crlf: bool) -> dict[str, bytes | None]:
-    """What each member that the patches touch becomes; None if it goes."""
-    differences = git.differences(chain.repo, chain.base, chain.head)
-    changes: dict[str, bytes | None] = dict.fromkeys(filter(is_installed, differences))
-    written = {name: new for name in changes if (new := differences[name][1])}
-    if links := [name for name, entry in written.items() if entry.mode == git.SYMLINK]:
-        raise Failure(f"a wheel cannot hold the symbolic link {links[0]}", "Make it a file.")
-    blobs = git.read_blobs(chain.repo, [entry.oid for entry in written.values()])
-    for name, data in zip(written, blobs, strict=True):
-        changes[name] = (
-            re.sub(rb"\r?\n", b"\r\n", data) if crlf and official.is_text(data) else data
-        )
-    return changes
-
-
 def _write(
     source: wheelzip.WheelReader,
     changes: Mapping[str, bytes | None],
@@ -105,6 +97,11 @@ def _write(
     path: Path,
 ) -> None:
     version = manifests.stamp_version_file(source.read(official.VERSION_FILE), manifest.version)
+    if official.has_crlf(source):
+        changes = {
+            name: re.sub(rb"\r?\n", b"\r\n", data) if data and official.is_text(data) else data
+            for name, data in changes.items()
+        }
     changes = {**changes, official.VERSION_FILE: version, MANIFEST: manifest.to_json()}
     old, new = source.dist_info.removesuffix("dist-info"), f"torch-{manifest.version}."
     names = [name for name in source.NameToInfo if not name.endswith("/")]

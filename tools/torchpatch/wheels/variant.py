@@ -4,6 +4,7 @@ import fnmatch
 import hashlib
 import re
 import urllib.parse
+from collections.abc import Iterable
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -14,7 +15,6 @@ from torchpatch.errors import Failure
 from torchpatch.series.pin import Pin
 from torchpatch.source import download, official
 
-SHOWN = 20
 # Type stubs are packaged unevenly, and the others are generated for one accelerator.
 _OPTIONAL = ("*.pyi", "torch/profiler/*_stubs.py", "torch/_rocm_init.py")
 # A build for ROCm rewrites the names of CUDA's functions in these.
@@ -23,8 +23,7 @@ _HIPIFIED = "torch/_inductor/codegen/*"
 
 def check(cache: Cache, pin: Pin, wheel: Path) -> None:
     """Refuse `wheel` unless it is pinned, or has the Python files of one that is."""
-    if not wheel.is_file():
-        raise Failure(f"WHEEL={wheel} {'is not a file' if wheel.exists() else 'does not exist'}")
+    _require_file(wheel)
     checksum = download.checksum(cache, wheel)
     if checksum in pin.wheels.values():
         return
@@ -45,16 +44,52 @@ def check(cache: Cache, pin: Pin, wheel: Path) -> None:
     if not passed.exists():
         reference = _reference(cache, pin)
         if found := _differences(wheel, reference, bool(rocm)):
-            more = [f"and {len(found) - SHOWN} more"] if len(found) > SHOWN else []
             raise Failure(
                 f"{wheel.name} differs from the pinned PyTorch {pin.version}"
                 f" in {log.count(len(found), 'file')}",
-                *found[:SHOWN],
-                *more,
+                *log.first(found),
                 "Hand in an unchanged official wheel, and your own changes as patches in EXTRA.",
             )
         files.write(passed, b"")
     log.info(f"{wheel.name} has the pinned Python files; its compiled files are taken on trust")
+
+
+def release_of(wheel: Path) -> str:
+    _require_file(wheel)
+    with official.opened(wheel) as archive:
+        return official.version_of(archive).public
+
+
+def _require_file(wheel: Path) -> None:
+    if not wheel.is_file():
+        raise Failure(f"WHEEL={wheel} {'is not a file' if wheel.exists() else 'does not exist'}")
+
+
+def python_sha256(wheel: Path) -> str:
+    """The value of that key in base.toml, from any of the release's official wheels."""
+    return hash_sources((name, data) for name, _, data in official.source_files(wheel))
+
+
+def hash_sources(sources: Iterable[tuple[str, bytes]]) -> str:
+    """A hash of the files that every variant of a release has alike, given by name and content."""
+    return files.digest(
+        *sorted(
+            f"{name} {hashlib.sha256(data).hexdigest()}"
+            for name, data in sources
+            if not _is_optional(name)
+        )
+    )
+
+
+def pinned_sources(cache: Cache, pin: Pin) -> str:
+    """`hash_sources` of the pinned release. A pin that does not state it costs a download."""
+    if not (pin.python_sha256 or pin.wheels):
+        raise Failure(f"base.toml pins no wheel of PyTorch {pin.version} to check a torch by")
+    return pin.python_sha256 or python_sha256(_reference(cache, pin))
+
+
+def _is_optional(name: str) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in _OPTIONAL)
 
 
 def tags(wheel: Path, pin: Pin, checksum: str) -> str:
@@ -86,7 +121,7 @@ def _differences(wheel: Path, reference: Path, rocm: bool) -> list[str]:
     found = []
     for name in sorted({*theirs, *ours}):
         if name not in theirs or name not in ours:
-            if not any(fnmatch.fnmatchcase(name, pattern) for pattern in _OPTIONAL):
+            if not _is_optional(name):
                 found.append(f"{name} ({'added' if name in theirs else 'missing'})")
         elif theirs[name] != ours[name] and not (rocm and fnmatch.fnmatchcase(name, _HIPIFIED)):
             found.append(f"{name} (changed)")
