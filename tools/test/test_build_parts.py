@@ -145,7 +145,7 @@ def test_what_cannot_be_built_is_refused_first(project, monkeypatch):
 
 
 def test_missing_packages_name_one_command(project, monkeypatch):
-    monkeypatch.setattr(debian, "host_release", lambda: "bookworm")
+    monkeypatch.setattr(debian, "mirrors", lambda given: ["mirror"])
     offline = dataclasses.replace(project.settings, cache=Cache(project.cache, offline=True))
     with pytest.raises(Failure, match=r"apt-get install first second$"):
         system.ensure_packages(

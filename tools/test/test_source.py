@@ -15,8 +15,6 @@ from torchpatch.build.site import Site
 from torchpatch.series.pin import Archive, Part
 from torchpatch.source import debian
 
-needs_apt = pytest.mark.skipif(not shutil.which(debian.APT_HELPER), reason="downloads need apt")
-
 
 def tarball(files):
     buffer = io.BytesIO()
@@ -35,7 +33,7 @@ def sha256(data):
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     folder = tmp_path / "mirror"
-    monkeypatch.setattr(debian, "mirrors", lambda: [f"copy:{folder}/"])
+    monkeypatch.setattr(debian, "mirrors", lambda given: [folder.as_uri()])
     return folder
 
 
@@ -48,7 +46,6 @@ def pin_archive(project, data):
 SOURCE = tarball({"p/torch/a.py": b"a\r\n", "p/.gitattributes": b"* text\n"})
 
 
-@needs_apt
 @pytest.mark.parametrize(("profile", "wanted"), [("dev", ["all"]), ("release", ["all", "some"])])
 def test_a_profile_unpacks_only_its_own_third_parties(project, mirror, tmp_path, profile, wanted):
     write(mirror, {"pool/p.orig.tar.xz": SOURCE})
@@ -59,7 +56,6 @@ def test_a_profile_unpacks_only_its_own_third_parties(project, mirror, tmp_path,
     assert sorted(path.name for path in site.source.iterdir()) == wanted
 
 
-@needs_apt
 def test_archive_gives_the_same_base_everywhere_and_then_works_offline(tmp_path, mirror):
     write(mirror, {"pool/p.orig.tar.xz": SOURCE})
     first, second = Project(tmp_path / "first"), Project(tmp_path / "second")
@@ -82,7 +78,6 @@ def test_archive_put_there_by_hand_counts_by_its_hash(project):
     assert (project.tree / "torch/a.py").exists()
 
 
-@needs_apt
 def test_bad_checksum_leaves_nothing(project, mirror):
     pin_archive(project, SOURCE)
     write(mirror, {"pool/p.orig.tar.xz": b"something else"})
@@ -92,7 +87,6 @@ def test_bad_checksum_leaves_nothing(project, mirror):
     assert "Delete the file" in project.run("apply", status=1).stderr
 
 
-@needs_apt
 def test_vanished_archive_says_how_to_re_pin(project, mirror):
     pin_archive(project, SOURCE)
     assert "re-pin" in project.run("apply", status=1).stderr

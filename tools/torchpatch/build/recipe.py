@@ -39,7 +39,7 @@ def unpack_third_party(target: Target, archive: Archive, site: Site) -> None:
                 "the archive builds on x86-64 only", "Set PYTORCH_SRC to a git checkout or mirror."
             )
         log.progress(f"Unpacking {part.name}")
-        for name, mode, data in unpack.members(debian.obtain(target.cache, part), part):
+        for name, mode, data in unpack.members(debian.obtain(target.cache, part, None), part):
             path = site.source / part.into / name
             if disk.entry_on_disk(path) != git.Entry(mode, disk.blob_id(data)):
                 mirror.put(path, mode, data)

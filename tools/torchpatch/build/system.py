@@ -43,7 +43,7 @@ def ensure_packages(target: Target, packages: Mapping[str, str]) -> None:
     if not missing:
         return
     names = " ".join(missing)
-    if not debian.host_release():
+    if not debian.mirrors(None):
         raise Failure(
             f"system packages are missing: {names}",
             "Those are Debian's names; install your system's own.",

@@ -49,7 +49,7 @@ def _fetch_source(settings: Settings, series: Series, origin: base.Origin) -> No
         official.obtain(settings.cache, pin, settings.python)
     elif origin == "archive" and pin.archive:
         for part in (pin.archive.source, *pin.archive.third_party):
-            debian.obtain(settings.cache, part)
+            debian.obtain(settings.cache, part, None)
     elif checkout.locate(settings.source) == settings.source.managed:
         with remote.cached_clone(
             settings.cache, base.clone_url(settings.source, pin), pin, settings.base

@@ -24,9 +24,8 @@ class Part:
     into: str = "."
     strip: int = 1
     members: str = "*"
-    package: str | None = None
-    """Set where the file belongs to a Debian revision, which a point release may replace."""
-    content_sha256: str | None = None
+    project: str | None = None
+    """Set where the file is a Python project's, and comes from pip's index."""
     profile: str | None = None
     """Set where only one profile needs the file."""
 
@@ -72,10 +71,11 @@ _PART_KEYS = {
     "into": str,
     "strip": int,
     "members": str,
-    "package": str,
-    "content_sha256": str,
+    "project": str,
     "profile": str,
 }
+_UNUSED_PART_KEYS = {"package": str, "content_sha256": str}
+"""Format 1 allows these."""
 
 
 def read_pin(path: Path) -> Pin:
@@ -112,8 +112,10 @@ def _archive(path: Path, table: dict[str, Any]) -> Archive:
 
 
 def _part(path: Path, prefix: str, table: Any) -> Part:
-    _check_table(path, prefix, table, _PART_KEYS, "path", "sha256")
-    part = Part(**table | {"sha256": _hexadecimal(path, prefix + "sha256", table["sha256"], 64)})
+    _check_table(path, prefix, table, _PART_KEYS | _UNUSED_PART_KEYS, "path", "sha256")
+    used: dict[str, Any] = {key: table[key] for key in _PART_KEYS.keys() & table}
+    used["sha256"] = _hexadecimal(path, prefix + "sha256", table["sha256"], 64)
+    part = Part(**used)
     into = PurePosixPath(part.into)
     if into.is_absolute() or ".." in into.parts:
         raise Failure(f"{path}: {prefix}into = {part.into!r} leaves the source tree")

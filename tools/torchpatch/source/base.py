@@ -53,7 +53,7 @@ def choose_origin(source: Source, pin: Pin) -> Origin:
     if pin.archive:
         part = pin.archive.source
         if (
-            debian.host_release()
+            debian.mirrors(source.debian_mirror)
             or not pin.repository
             or download.cached(source.cache, part.name, part.sha256)
         ):
@@ -94,7 +94,8 @@ def import_base(repo: Path, source: Source, pin: Pin) -> Base:
     if origin == "archive":
         assert pin.archive
         contents = unpack.members(
-            debian.obtain(source.cache, pin.archive.source), pin.archive.source
+            debian.obtain(source.cache, pin.archive.source, source.debian_mirror),
+            pin.archive.source,
         )
     else:
         contents = official.source_files(official.obtain(source.cache, pin, Path(sys.executable)))

@@ -2,10 +2,7 @@
 
 import contextlib
 import email.message
-import functools
 import platform
-import sys
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,11 +12,11 @@ from packaging import tags
 from packaging.utils import parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from torchpatch import environments, git, log, process
+from torchpatch import environments, git
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Pin
-from torchpatch.source import download
+from torchpatch.source import index
 
 VERSION_FILE = "torch/version.py"
 PACKAGES = ("torch/", "functorch/", "torchgen/")
@@ -58,41 +55,7 @@ def obtain(cache: Cache, pin: Pin, python: Path) -> Path:
 
 
 def obtain_named(cache: Cache, pin: Pin, name: str) -> Path:
-    return download.obtain(cache, name, pin.wheels[name], functools.partial(_download, name))
-
-
-def _download(name: str, destination: Path) -> None:
-    log.info(f"Downloading {name}")
-    _, version, _, wheel_tags = parse_wheel_filename(name)
-    tag = min(wheel_tags, key=str)
-    # This installs nothing, so constraints on what may be installed have no say.
-    env = environments.clean_variables() | {"PIP_CONSTRAINT": "/dev/null"}
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".pip-") as folder:
-        target = [
-            "--python-version",
-            tag.interpreter[2:],
-            "--abi",
-            tag.abi,
-            "--platform",
-            tag.platform,
-        ]
-        options = [
-            "--quiet",
-            "--no-deps",
-            "--no-cache-dir",
-            "--only-binary=:all:",
-            "--dest",
-            folder,
-        ]
-        command = [sys.executable, "-m", "pip", "download", *options, *target, f"torch==={version}"]
-        result = process.run(command, env=env, check=False)
-        if not Path(folder, name).exists():
-            raise Failure(
-                f"could not download {name}",
-                process.tail(result.stderr, 3),
-                f"Check pip's index settings, or put the file in {destination.parent}",
-            )
-        Path(folder, name).replace(destination)
+    return index.obtain(cache, "torch", name, pin.wheels[name])
 
 
 def is_source(name: str) -> bool:
