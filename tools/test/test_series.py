@@ -43,6 +43,7 @@ def test_mailbox_gives_a_commit_for_each_mail(project, tmp_path):
     [
         (PLAIN, ""),
         (PLAIN.rstrip("\n"), ""),
+        (PLAIN + "--  \n2.39.5 \n", ""),
         ("Why it is needed\n\n" + PLAIN, ""),
         ("Description: a header of Debian's kind\nIndex: x/README.md\n===\n" + PLAIN, ""),
         (PLAIN.replace("a/R", "R").replace("b/R", "R"), " -p0"),

@@ -11,9 +11,9 @@ _NO_CONTENT = re.compile(
     rb"|File .* while file .*|Submodule \S+ [0-9a-f]+\.\.\.?[0-9a-f]+.*)$",
     re.MULTILINE,
 )
-_CHANGED_LINE = re.compile(rb"(?!--- |\+\+\+ |---? ?$)(?:[-+]|[<>!] )")
+_CHANGED_LINE = re.compile(rb"(?!--- |\+\+\+ |---?\s*$)(?:[-+]|[<>!] )")
 _AFTER_A_HUNK = re.compile(
-    rb"\s*$|@@ |\\ |---? ?$|--- |diff |Index: |={20}|Common subdirectories: |commit [0-9a-f]{7}"
+    rb"\s*$|@@ |\\ |---?\s*$|--- |diff |Index: |={20}|Common subdirectories: |commit [0-9a-f]{7}"
     rb"|base-commit: |From \S+ "
 )
 _ROOT_FOLDERS = (

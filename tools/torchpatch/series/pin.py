@@ -94,14 +94,14 @@ def read_pin(path: Path) -> Pin:
     except InvalidVersion:
         raise Failure(f"{path}: version {table['version']!r} is not a release number") from None
     archive = table.get("archive")
-    wheels = table.get("wheels", {})
+    wheels, sources = table.get("wheels", {}), table.get("python_sha256")
     return Pin(
         version=version,
         commit=_hexadecimal(path, "commit", table["commit"], 40),
         repository=table.get("repository"),
         archive=None if archive is None else _archive(path, archive),
         wheels={name: _hexadecimal(path, name, value, 64) for name, value in wheels.items()},
-        python_sha256=table.get("python_sha256"),
+        python_sha256=None if sources is None else _hexadecimal(path, "python_sha256", sources, 64),
     )
 
 
