@@ -1,5 +1,6 @@
 """apply if needed, compile, and write a wheel to dist/"""
 
+from torchpatch.build import toolchain
 from torchpatch.build.target import Target
 from torchpatch.build.wheel import build_wheel
 from torchpatch.cli import options
@@ -8,7 +9,12 @@ from torchpatch.tree.apply import apply
 
 REMOTE_CACHE = options.value("REMOTE_CACHE", "one of ccache's remote storages, to share work", str)
 DISTCC_HOSTS = options.value("DISTCC_HOSTS", "machines to compile on, in distcc's format", str)
-OPTIONS = (REMOTE_CACHE, DISTCC_HOSTS)
+TOOLCHAIN = options.value(
+    "TOOLCHAIN",
+    "pinned (default, from conda-forge) or system (this machine's, with CC and CXX)",
+    options.one_of(toolchain.CHOICES),
+)
+OPTIONS = (TOOLCHAIN, REMOTE_CACHE, DISTCC_HOSTS)
 """Every command that may compile takes these."""
 
 
@@ -20,6 +26,7 @@ def target_of(request: Request) -> Target:
         request[options.JOBS],
         request[REMOTE_CACHE],
         request[DISTCC_HOSTS],
+        request[TOOLCHAIN],
     )
 
 
