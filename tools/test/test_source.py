@@ -13,7 +13,7 @@ from support import Project, commit, git, make_repo, write
 from torchpatch.build import recipe
 from torchpatch.build.site import Site
 from torchpatch.series.pin import Archive, Part
-from torchpatch.source import debian
+from torchpatch.source import debian, submodules
 
 
 def tarball(files):
@@ -119,14 +119,22 @@ def with_submodule(project, tmp_path):
     return project
 
 
-def test_url_is_cloned_with_submodules_and_cached(with_submodule, tmp_path):
+def test_url_is_cloned_once_and_without_its_submodules(with_submodule, tmp_path):
     project, url = with_submodule, with_submodule.upstream.as_uri()
+    shutil.rmtree(tmp_path / "gloo")
     project.run("fetch", PYTORCH_SRC=url, ONLY="source")
-    for folder in (project.upstream, tmp_path / "gloo"):
-        shutil.rmtree(folder)
+    shutil.rmtree(project.upstream)
     assert "from git" in project.run("apply", PYTORCH_SRC=url, OFFLINE=1).stderr
-    assert (project.tree / "third_party/gloo/gloo.h").exists()
     assert git(project.tree, "status", "--porcelain") == ""
+
+
+def test_one_submodule_is_checked_out_as_git_would_leave_it(with_submodule, tmp_path):
+    project, url = with_submodule, with_submodule.upstream.as_uri()
+    project.run("apply", PYTORCH_SRC=url)
+    submodules.check_out(project.source, project.tree, "third_party/gloo")
+    gloo = project.tree / "third_party/gloo"
+    assert (gloo / "gloo.h").exists() and git(project.tree, "status", "--porcelain") == ""
+    assert git(gloo, "remote", "get-url", "origin") == str(tmp_path / "gloo")
 
 
 def test_fork_from_a_bare_mirror(with_submodule, tmp_path):

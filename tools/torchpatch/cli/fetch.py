@@ -51,7 +51,4 @@ def _fetch_source(settings: Settings, series: Series, origin: base.Origin) -> No
         for part in (pin.archive.source, *pin.archive.third_party):
             debian.obtain(settings.cache, part, None)
     elif checkout.locate(settings.source) == settings.source.managed:
-        with remote.cached_clone(
-            settings.cache, base.clone_url(settings.source, pin), pin, settings.base
-        ):
-            pass
+        remote.clone(settings.cache, base.upstream(settings.source, pin))

@@ -3,13 +3,14 @@
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from torchpatch import git, log
+from torchpatch import git, log, process
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
+from torchpatch.git import remotes
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Pin
 from torchpatch.source import debian, download, official, remote, unpack
@@ -40,11 +41,11 @@ class Source:
     cache: Cache
     managed: Path
     """Where the tool makes a checkout of its own."""
-    given: str | None = None
+    given: str | None = field(default=None, repr=False)
     """PYTORCH_SRC: a checkout to use, or a URL or mirror to clone."""
     fork: str | None = None
     """BASE: a revision above the pin."""
-    debian_mirror: str | None = None
+    debian_mirror: str | None = field(default=None, repr=False)
 
 
 def choose_origin(source: Source, pin: Pin) -> Origin:
@@ -71,13 +72,15 @@ def clone_url(source: Source, pin: Pin) -> str:
     return str(Path(url).resolve()) if Path(url).exists() else url
 
 
+def upstream(source: Source, pin: Pin) -> remote.Wanted:
+    return remote.Wanted(clone_url(source, pin), pin.commit)
+
+
 def find_base(repo: Path, pin: Pin) -> Base | None:
     """The pinned release as `repo` already has it."""
     if git.resolve(repo, pin.commit):
         return Base(pin.commit, "git")
-    imported = git.resolve(repo, _ref(pin))
-    roots = git.run(repo, "rev-list", "--max-parents=0", imported or "HEAD", "--", check=False)
-    for commit in roots.stdout.decode().split():
+    for commit in remotes.roots(repo, git.resolve(repo, _ref(pin)) or "HEAD"):
         pattern = rf"^Torchpatch-Source: (archive|wheel)\nTorchpatch-Pin: {pin.commit}$"
         if found := re.search(pattern.encode(), git.message_of(repo, commit), re.MULTILINE):
             return Base(commit, "archive" if found[1] == b"archive" else "wheel")
@@ -88,8 +91,7 @@ def import_base(repo: Path, source: Source, pin: Pin) -> Base:
     """Bring the pinned release into `repo`, touching neither its HEAD nor its files."""
     origin = choose_origin(source, pin)
     if origin == "git":
-        with remote.cached_clone(source.cache, clone_url(source, pin), pin, source.fork) as clone:
-            fetch_from(clone, repo, pin)
+        _copy(remote.clone(source.cache, upstream(source, pin)), remote.BRANCH, repo, pin)
         return Base(pin.commit, origin)
     if origin == "archive":
         assert pin.archive
@@ -113,11 +115,19 @@ def synthesize_base(
     return Base(git.import_root_commit(repo, _ref(pin), message, MAINTAINERS, contents), origin)
 
 
-def fetch_from(clone: Path, repo: Path, pin: Pin) -> str:
-    """Copy the cached clone's HEAD into `repo`, and return its id."""
-    options = ["--quiet", "--update-shallow", "--no-tags", "--no-recurse-submodules"]
-    git.run(repo, "fetch", *options, clone, f"+HEAD:{_ref(pin)}")
-    return git.text(clone, "rev-parse", "HEAD")
+def import_fork(repo: Path, source: Source, pin: Pin, revision: str) -> str | None:
+    """Bring a revision of PYTORCH_SRC into `repo`, and return its id."""
+    wanted = upstream(source, pin)
+    _copy(
+        remote.clone(source.cache, wanted), remote.fork(source.cache, wanted, revision), repo, pin
+    )
+    return git.resolve(repo, _ref(pin))
+
+
+def _copy(clone: Path, ref: str, repo: Path, pin: Pin) -> None:
+    result = remotes.fetch(repo, clone, f"+{ref}:{_ref(pin)}")
+    if result.returncode:
+        raise Failure(f"could not copy {clone} into {repo}", process.tail(result.stderr, 4))
 
 
 def _ref(pin: Pin) -> str:

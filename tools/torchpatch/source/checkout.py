@@ -1,14 +1,13 @@
 """Finds the checkout to patch, or makes it."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.errors import Failure
+from torchpatch.git import remotes
 from torchpatch.series.pin import Pin
 from torchpatch.source import base as bases
-from torchpatch.source import remote
 from torchpatch.source.base import Base, Source
 
 # An archive has no .gitignore, and its files must stay the bytes that were released.
@@ -25,6 +24,7 @@ class Checkout:
     """The pinned release, or BASE above it."""
     managed: bool
     """Whether the tool made it, as opposed to the user handing it in."""
+    source: Source
 
 
 def locate(source: Source) -> Path:
@@ -66,12 +66,9 @@ def open_checkout(source: Source, pin: Pin) -> Checkout:
             f"To get it: git fetch origin {pin.commit} && git checkout {pin.commit[:12]}",
         )
     if not source.fork:
-        return Checkout(path, pinned, managed)
+        return Checkout(path, pinned, managed, source)
     if given_url:
-        with remote.cached_clone(
-            source.cache, bases.clone_url(source, pin), pin, source.fork
-        ) as clone:
-            fork: str | None = bases.fetch_from(clone, path, pin)
+        fork = bases.import_fork(path, source, pin, source.fork)
     else:
         fork = git.resolve(path, source.fork)
     if fork is None:
@@ -83,7 +80,7 @@ def open_checkout(source: Source, pin: Pin) -> Checkout:
             f"wrong base: BASE={source.fork} does not descend from the pin, {pin.commit}",
             "The checkout was not changed.",
         )
-    return Checkout(path, Base(fork, pinned.origin), managed)
+    return Checkout(path, Base(fork, pinned.origin), managed, source)
 
 
 def _is_bare(folder: Path) -> bool:
@@ -91,18 +88,13 @@ def _is_bare(folder: Path) -> bool:
 
 
 def _create(source: Source, pin: Pin, path: Path) -> None:
-    origin = bases.choose_origin(source, pin)
     with files.replacing(path) as partial:
-        if origin == "git":
-            with remote.cached_clone(
-                source.cache, bases.clone_url(source, pin), pin, source.fork
-            ) as clone:
-                shutil.copytree(clone, partial, symlinks=True)
-            git.run(partial, "update-index", "-q", "--refresh")
-            return
         git.init(partial, "torchpatch")
-        for name, content in _INFO.items():
-            files.write(partial / ".git/info" / name, content)
         base = bases.import_base(partial, source, pin)
+        if base.synthetic:
+            for name, content in _INFO.items():
+                files.write(partial / ".git/info" / name, content)
+        else:
+            remotes.add_origin(partial, bases.clone_url(source, pin))
         log.info(f"Writing {path}")
-        git.run(partial, "reset", "--quiet", "--hard", base.commit)
+        remotes.first_checkout(partial, base.commit)

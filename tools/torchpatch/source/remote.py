@@ -1,93 +1,87 @@
-"""A shallow clone of the pin, with its submodules, kept in the cache."""
+"""Shallow clones in the cache: of the pin, and of each submodule that is needed."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from torchpatch import files, git, log, process
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.series.pin import Pin
+from torchpatch.git import remotes
+
+BRANCH = "refs/heads/torchpatch"
+_EVERYTHING = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
 
 
-@contextlib.contextmanager
-def cached_clone(cache: Cache, url: str, pin: Pin, fork: str | None) -> Iterator[Path]:
-    """Hold a clone of `url` that is checked out at BASE, or else at the pin."""
-    clone = cache.clone(files.digest(url, pin.commit)[:16])
-    with cache.locked(clone):
-        if not clone.exists():
+class Wanted(NamedTuple):
+    url: str
+    commit: str
+    trusted: bool = True
+    """Whether the user or the pin named the URL, or a repository on this machine did."""
+
+
+def clone(cache: Cache, wanted: Wanted) -> Path:
+    """A bare clone whose BRANCH is the commit."""
+    url, commit = remotes.without_login(wanted.url), wanted.commit
+    folder = cache.clone(f"{files.digest(url, commit)[:16]}.git")
+    with cache.locked(folder):
+        if not folder.exists():
             _require_network(cache, url)
-            log.info(f"Cloning {url} at {pin.commit[:12]}")
-            with files.replacing(clone) as partial:
-                git.init(partial, "torchpatch")
-                git.run(partial, "remote", "add", "origin", url)
-                _fetch_pin(partial, url, pin)
-        for stale in (clone / ".git").rglob("*.lock"):
-            stale.unlink()
-        target = _fetch_fork(cache, clone, url, fork) if fork else pin.commit
-        git.run(clone, "reset", "--quiet", "--hard", target)
-        update_submodules(cache, clone)
-        yield clone
+            log.info(f"Cloning {url} at {commit[:12]}")
+            with files.replacing(folder) as partial:
+                git.init(partial, "torchpatch", bare=True)
+                _fetch(partial, wanted, commit, BRANCH, f"could not clone {url}", depth=1)
+                if not git.resolve(partial, BRANCH):
+                    raise Failure(f"{url} does not have the pinned commit {commit}")
+    return folder
+
+
+def fork(cache: Cache, wanted: Wanted, base: str) -> str:
+    """Add BASE, with its history down to the pin, to that clone. Return its ref."""
+    folder, url = clone(cache, wanted), remotes.without_login(wanted.url)
+    ref = f"refs/torchpatch/forks/{files.digest(base)[:16]}"
+    with cache.locked(folder):
+        known = git.resolve(folder, ref)
+        if not (known and (cache.offline or known.startswith(base))):
+            _require_network(cache, f"{base} of {url}")
+            for stale in folder.rglob("*.lock"):
+                stale.unlink()
+            if not _fetch(folder, wanted, base, ref, f"could not fetch BASE={base} from {url}"):
+                raise Failure(f"BASE={base} is not a commit of {url}")
+    return ref
+
+
+def submodule(repo: Path, tree: str, url: str, path: str, commit: str) -> Wanted:
+    """Where the submodule at `path` of `tree` comes from, if `repo` came from `url`."""
+    listed = remotes.submodules(repo, tree, url).get(path)
+    if listed is None:
+        raise Failure(f"no .gitmodules says where the submodule {path} comes from")
+    return Wanted(listed.url, commit, remotes.is_local(url))
 
 
 def update_submodules(cache: Cache, repo: Path) -> None:
-    """Check out the submodules' recorded commits. git refuses where that would lose an edit."""
-    if not (repo / ".gitmodules").exists():
-        return
-    listed = git.text(repo, "submodule", "status", "--recursive").splitlines()
-    if all(line.startswith(" ") for line in listed):
-        return
-    log.info("Getting the submodules")
-    origin = git.run(repo, "config", "remote.origin.url", check=False).stdout
-    # git allows local submodules only when told to; a local mirror has no other kind.
-    config = {"protocol.file.allow": "always"} if origin.startswith((b"/", b"file:")) else {}
-    env = {"GIT_ALLOW_PROTOCOL": "file"} if cache.offline else {}
-    command = ["submodule", "update", "--quiet", "--init", "--recursive"]
-    for depth in (["--depth=1"], []):
-        result = git.run(
-            repo, *command, *depth, check=False, user_config=True, config=config, env=env
-        )
-        if result.returncode == 0:
-            return
-    raise Failure(f"could not get the submodules of {repo}", process.tail(result.stderr, 4))
+    """Bring those that are checked out to their recorded commits. The build fetches the rest."""
+    if any((repo / path / ".git").exists() for path in remotes.submodules(repo, "HEAD", "")):
+        result = remotes.update_submodules(repo, offline=cache.offline)
+        if result.returncode:
+            raise Failure(f"could not update the submodules of {repo}", process.tail(result.stderr))
 
 
-def _fetch_pin(clone: Path, url: str, pin: Pin) -> None:
-    result = _fetch(clone, "--depth=1", "origin", f"{pin.commit}:refs/torchpatch/pin")
-    if result.returncode:
+def _fetch(
+    folder: Path, wanted: Wanted, revision: str, ref: str, cause: str, depth: int | None = None
+) -> bool:
+    """Point `ref` at the remote's `revision`, and return whether it has one."""
+    url, trusted = wanted.url, wanted.trusted
+    result = remotes.fetch(folder, url, f"+{revision}:{ref}", depth=depth, trusted=trusted)
+    if result.returncode == 0:
+        return True
+    if result.returncode != process.TIMED_OUT:
         # Some servers hand out only what a branch or a tag names.
-        result = _fetch(clone, "--tags", "origin")
+        result = remotes.fetch(folder, url, *_EVERYTHING, trusted=trusted)
     if result.returncode:
-        raise Failure(f"could not clone {url}", process.tail(result.stderr, 4))
-    if not git.resolve(clone, pin.commit):
-        raise Failure(f"{url} does not have the pinned commit {pin.commit}")
-
-
-def _fetch_fork(cache: Cache, clone: Path, url: str, base: str) -> str:
-    ref = f"refs/torchpatch/forks/{files.digest(base)[:16]}"
-    known = git.resolve(clone, ref)
-    if known and (cache.offline or known.startswith(base)):
-        return known
-    _require_network(cache, f"{base} of {url}")
-    if _fetch(clone, "origin", f"+{base}:{ref}").returncode:
-        result = _fetch(clone, "--tags", "origin")
-        found = git.resolve(clone, base)
-        if not found:
-            raise Failure(f"BASE={base} is not a commit of {url}", process.tail(result.stderr, 4))
-        git.run(clone, "update-ref", ref, found)
-    return git.text(clone, "rev-parse", f"{ref}^{{commit}}")
-
-
-def _fetch(clone: Path, *arguments: str) -> process.Result:
-    return git.run(
-        clone,
-        "fetch",
-        "--quiet",
-        "--no-recurse-submodules",
-        *arguments,
-        check=False,
-        user_config=True,
-    )
+        raise Failure(cause, process.tail(result.stderr, 4))
+    if found := git.resolve(folder, revision):
+        remotes.set_ref(folder, ref, found)
+    return found is not None
 
 
 def _require_network(cache: Cache, what: str) -> None:
