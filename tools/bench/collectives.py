@@ -7,6 +7,9 @@ is the least CPU time that the calling thread spent on any of its calls. That le
 threads and the wait for the peer, which are noisy and would only dilute the ratio.
 """
 
+# Needs: stock wheel
+# Quick: --rounds 2
+
 import argparse
 import contextlib
 import os

@@ -5,6 +5,8 @@
 The two interpreters take turns, and each piece of work counts by its best round.
 """
 
+# Needs: stock build
+
 import argparse
 import json
 import subprocess

@@ -8,6 +8,9 @@ table has the median ratio of the CPU time of neighbouring rounds, and the ratio
 instructions in one call, which noise does not affect.
 """
 
+# Needs: stock wheel
+# Quick: --rounds 2
+
 import argparse
 import contextlib
 import statistics

@@ -8,6 +8,8 @@ callgrind run counts a call through each, and the difference is divided by the w
 official wheel. No PyTorch build is needed, only a C++ compiler and valgrind.
 """
 
+# Needs: stock tree
+
 import argparse
 import os
 import re

@@ -1,5 +1,6 @@
 """A script with lintrunner's command line and output stands in for it and for its linters."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +45,7 @@ def project(tmp_path, monkeypatch):
     files = {".lintrunner.toml": CONFIG, "torch/a.py": numbered("a", **OLD)}
     write(tmp_path, {"bin/lintrunner": LINTRUNNER})
     (tmp_path / "bin/lintrunner").chmod(0o755)
-    monkeypatch.setattr(lintrunner, "environment", lambda settings: tmp_path / "bin/python")
+    monkeypatch.setattr(lintrunner, "environment", lambda cache: tmp_path / "bin/python")
     return Project(tmp_path, UPSTREAM_FILES | files)
 
 
@@ -134,31 +135,37 @@ def test_a_teams_patches_are_linted_but_need_no_upstream_status(project):
     assert "FAILED: 1 finding" in printed
 
 
-def test_the_catalogue_and_the_changelog_must_name_every_patch(project):
-    write(project.root, {"pyproject.toml": "", "CHANGELOG.md": "first, second-thing\n"})
-    write(project.line, {"series": "# A topic\n"})
-    add(project, "first")
+def test_the_table_of_behaviours_has_a_column_for_each_line(project):
+    write(project.root, {"pyproject.toml": ""})
+    write(project.line, {"series": "# A | topic\n"})
+    add(project, "both")
+    add(project, "native", {"torch/csrc/c.cpp": "\n"})
+    add(project, "old")
+    newer = project.line.with_name("2.16.0")
+    pin = (project.line / "base.toml").read_text().replace("2.6.0", "2.16.0")
+    record = '"test/test_old.py" = "upstream"\n'
+    listed = "# A | topic\n../2.6.0/both.patch\n"
+    write(newer, {"base.toml": pin, "series": listed, "behaviours.toml": record})
     project.run("lint", ONLY="series", FIX=1)
     page = (project.root / "docs/patches.md").read_text()
-    assert "### A topic" in page
-    assert (
-        "| [first.patch](../patches/2.6.0/first.patch) | [test] first | Python | Pending |" in page
-    )
-
-    add(project, "second")
-    printed = project.run("lint", status=1, ONLY="series").stdout
-    assert "docs/patches.md: docs: omits second" in printed
-    assert "CHANGELOG.md: docs: omits second" in printed
-    write(project.root, {"CHANGELOG.md": "first, second.patch\n"})
-    project.run("lint", ONLY="series", FIX=1)
+    assert re.sub(r"\(\.\./\S+\)", "", page).splitlines()[-6:] == [
+        "| Behaviour | 2.6.0 | 2.16.0 |",
+        "| --- | --- | --- |",
+        "| **A \\| topic** |  |  |",
+        "| [both] | [patch] | [patch] |",
+        "| [native] | [build] |  |",
+        "| [old] | [patch] | upstream |",
+    ]
     project.run("lint", ONLY="series")
+    add(project, "more")
+    printed = project.run("lint", status=1, ONLY="series").stdout
+    assert "docs/patches.md: docs: is out of date" in printed
 
 
-def test_ruff_and_mypy_run_on_the_tool(project, monkeypatch):
-    monkeypatch.setattr(selftest, "environment", lambda settings: Path(sys.executable))
+def test_each_check_of_the_tools_code_runs(project, monkeypatch):
+    monkeypatch.setattr(selftest, "environment", lambda cache: Path(sys.executable))
     config = '[tool.mypy]\nfiles = ["tool.py"]\n'
     write(project.root, {"pyproject.toml": config, "tool.py": "x: int='one'\ny = undefined\n"})
     printed = project.run("lint", status=1, ONLY="code").stdout
-    assert "F821" in printed
-    assert "ruff format:" in printed
-    assert "[assignment]" in printed
+    for part in ("F821", "ruff format:", "[assignment]", "import-linter:", "docs/options.md"):
+        assert part in printed

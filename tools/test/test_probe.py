@@ -8,7 +8,6 @@ import pytest
 
 from support import write
 from torchpatch.probe import host
-from torchpatch.probe.guest.driver import TOPICS
 
 PLANTED = """
 import os, signal
@@ -25,9 +24,10 @@ example("t", "dies")(lambda: os.kill(os.getpid(), signal.SIGSEGV))
 
 @pytest.fixture
 def planted(tmp_path, monkeypatch):
-    guest = shutil.copytree(host.GUEST, tmp_path / "guest")
-    topics = {f"{name}.py": "" for name in TOPICS}
-    write(guest, topics | {"opaque.py": PLANTED})
+    guest = tmp_path / "guest"
+    write(guest, {"__init__.py": "", "planted.py": PLANTED})
+    for name in ("driver.py", "registry.py"):
+        shutil.copy(host.GUEST / name, guest)
     write(tmp_path, {"site/torch/__init__.py": "__version__ = '2.6.0+cpu'\n"})
     monkeypatch.setattr(host, "GUEST", guest)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
@@ -49,7 +49,7 @@ def test_each_kind_of_fault_gets_its_verdict(project, planted):
 
 def test_an_example_that_waits_for_ever_hangs(project, planted):
     sleeper = "driver.IDLE_SECONDS = 0.1\nexample('t', 'sleeps')(signal.pause)\n"
-    write(host.GUEST, {"opaque.py": PLANTED.partition("\n\n")[0] + "\n" + sleeper})
+    write(host.GUEST, {"planted.py": PLANTED.partition("\n\n")[0] + "\n" + sleeper})
     assert "hangs: 1" in project.run("probe", PYTHON=sys.executable).stdout
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import shutil
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,10 +11,14 @@ from xml.etree import ElementTree
 import pytest
 
 from support import LINE, Project, git, write
+from torchpatch import files
 from torchpatch.build import compiled
+from torchpatch.errors import Failure
 from torchpatch.source import official
-from torchpatch.testing import overlay, runner
-from torchpatch.verify import lab
+from torchpatch.testing import overlay, runner, runtime
+from torchpatch.testing.tasks import Runtime
+from torchpatch.verify import behaviours
+from torchpatch.verify.subject import Subject
 
 
 def source(**bodies):
@@ -30,7 +36,8 @@ def value(name, number):
 
 UPSTREAM = {
     "torch/__init__.py": (
-        "import pathlib\n"
+        "import pathlib, types\n"
+        "cuda = types.SimpleNamespace(is_available=bool)\n"
         "def value(name):\n"
         "    return int(next(pathlib.Path(__file__).parent.rglob(name + '.*')).read_text())\n"
     ),
@@ -88,23 +95,30 @@ class Verified(Project):
 
 
 @pytest.fixture
-def make(tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+def make(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "WARM", ("torch",))
+    monkeypatch.setenv("TOOLCHAIN", "system")
+    write(tmp_path, {"torch.whl": ""})
 
     def make(files=UPSTREAM):
         project = Verified(tmp_path, files)
 
         @contextlib.contextmanager
-        def overlaid(settings, series, repo, commit):
-            with project.build("wheel", repo, commit) as folder:
-                yield Path(sys.executable), folder
+        def overlaid(target, series, wheel, content, commit):
+            with project.build("wheel", content.repo, commit) as folder:
+                yield Runtime(Path(sys.executable), {"PYTHONPATH": str(folder)})
 
-        def compile_(settings, applied, commit):
-            return project.build("compiled", applied.checkout.path, commit)
+        @contextlib.contextmanager
+        def compile_(subject, commit):
+            with project.build("compiled", subject.content.repo, commit) as folder:
+                yield Runtime(Path(sys.executable), {"PYTHONPATH": str(folder)})
 
-        monkeypatch.setattr(overlay, "overlaid", overlaid)
-        monkeypatch.setattr(compiled, "compiled", compile_)
-        monkeypatch.setattr(compiled, "runtime_python", lambda *_: Path(sys.executable))
+        monkeypatch.setattr(overlay, "_overlaid", overlaid)
+        monkeypatch.setattr(Subject, "_compiled", compile_)
+        monkeypatch.setattr(compiled, "recipe_key", lambda *_: "recipe")
+        monkeypatch.setattr(behaviours, "plan_pairs", lambda *_: [])
+        monkeypatch.setattr(runtime, "key", lambda *_: "packages")
+        monkeypatch.setattr(official, "obtain", lambda *_: tmp_path / "torch.whl")
         monkeypatch.setattr(official, "wheel_name", lambda *_: "torch.whl")
         monkeypatch.setenv("PYTORCH_SRC", f"file://{project.upstream}")
         return project
@@ -127,9 +141,9 @@ def test_a_sound_series_passes_and_is_cached_by_content(project):
     assert "prepares native.patch" in table
     assert project.junit_failures == []
     assert project.builds == [
+        ("compiled", "Release"),
         ("wheel", "Release"),
         ("wheel", "a"),
-        ("compiled", "Release"),
         ("compiled", "step"),
         ("compiled", "native"),
     ]
@@ -255,11 +269,12 @@ def test_a_run_that_is_cut_off_says_what_is_left_and_resumes_within_a_file(proje
     marks = project.folder / "marks"
     mark = f"open({str(marks)!r}, 'a').write('.')"
     # The second test stands in for the clock, the first time that it runs.
-    alarm = "(os.kill(os.getppid(), 14), time.sleep(600))"
+    alarm = f"(os.kill({os.getpid()}, 14), time.sleep(600))"
     once = f"pathlib.Path({str(project.folder / 'once')!r})"
     tests = source(a=f"{mark}; {value('a', 1)}", b=f"{once}.exists() or {once}.touch() or {alarm}")
     project.add("a", {"torch/a.json": "1\n"}, tests)
-    assert "The time limit was reached" in project.verify(TIME_LIMIT=60)
+    printed = project.verify(TIME_LIMIT=60)
+    assert "The time limit was reached" in printed and "partial" in printed.splitlines()[-1]
     assert project.report["left"] == ["a.patch"]
     project.verify()
     assert project.verdicts == {"a": "proven"}
@@ -271,16 +286,15 @@ def test_a_run_that_is_cut_off_says_what_is_left_and_resumes_within_a_file(proje
 def test_a_python_patch_alone_compiles_nothing(project):
     project.add_fix("a")
     project.add("native", {"torch/csrc/native.cpp": "1\n"}, source(it=value("native", 1)))
-    project.verify(PATCH="a.patch")
+    assert "The end of the series was left out" in project.verify(PATCH="a.patch")
     assert {kind for kind, _ in project.builds} == {"wheel"}
-    assert project.report["left"] == ["a.patch at the end of the series"]
 
 
 def test_a_failed_build_is_named_and_reported(project, monkeypatch):
     def fail(*_):
-        raise lab.Failure("native.cpp does not compile")
+        raise Failure("native.cpp does not compile")
 
-    monkeypatch.setattr(compiled, "compiled", fail)
+    monkeypatch.setattr(Subject, "_compiled", fail)
     project.add("native", {"torch/csrc/native.cpp": "?\n"}, source(it="pass"))
     assert "does not compile" in project.run("verify", status=1).stderr
     assert project.junit_failures == ["run"]
@@ -308,3 +322,52 @@ def test_bad_input_is_explained(project, variables, plan, message):
     project.add_fix("a")
     project.plan(plan)
     assert message in project.run("verify", status=1, **variables).stderr
+
+
+def test_a_status_must_agree_with_the_newest_release(project):
+    project.add_fix("a", trailers="Upstream-Status: Pending\n")
+    project.add_fix("b", trailers="Upstream-Status: Backport [https://example.org/1]\n")
+    project.add("spoil", {"torch/c.json": "1\n"}, trailers="Prepares: mend.patch\n")
+    mended = {"torch/c.json": "00\n"}, source(it=value("c", 0))
+    project.add("mend", *mended, trailers="Upstream-Status: Pending\n")
+    printed = project.verify(status=1, PATCH="a,b,mend")
+    assert project.verdicts == {"a": "proven", "b": "failed", "mend": "failed"}
+    assert "it says Backport, but test/test_b.py::T::test_it does not pass" in printed
+    assert "it says Pending, but all that it fixes passes" in printed
+
+
+def test_a_failure_is_never_taken_from_the_cache(project):
+    ready = project.folder / "ready"
+    tests = source(it=f"{value('b', 1)} and os.path.exists({str(ready)!r})")
+    project.add("a|b", {"torch/a.json": "1\n"}, trailers="Prepares: a.patch\n")
+    project.add("a", {"torch/b.json": "1\n"}, tests)
+    project.verify(status=1)
+    assert r"| a\|b.patch |" in (project.root / "reports" / LINE / "verify.md").read_text()
+    ready.touch()
+    project.verify()
+
+
+def test_a_suite_whose_tests_are_hidden_is_an_error(make):
+    hidden = source(a="pass", b="pass") + "T = None\ndef test_left(): pass\n"
+    project = make(UPSTREAM | {"test/test_upstream.py": hidden})
+    project.plan()
+    assert "defines 3 tests, and 2 of them are not collected" in project.verify(status=1)
+
+
+def test_a_librarys_suite_runs_from_its_pinned_archive(project, monkeypatch):
+    monkeypatch.setattr(runtime, "extras", lambda *_: project.folder)
+    contents = {
+        "lib/__init__.py": "import torch\nnumber = torch.value('a')\n",
+        "test/conftest.py": "import pytest\n@pytest.fixture\ndef zero(): return 0\n",
+        "test/test_lib.py": "import lib\ndef test_it(zero): assert lib.number == zero\n",
+    }
+    write(project.folder / "lib-1.0", contents)
+    name = project.cache / "downloads/lib-1.0"
+    archive = Path(shutil.make_archive(name, "gztar", project.folder, "lib-1.0"))
+    pinned = f'[[libraries]]\nfile = "{archive.name}"\nsha256 = "{files.sha256(archive)}"\n'
+    write(project.line.parent, {"common/verify.toml": f'suites = ["lib:test/test_lib"]\n{pinned}'})
+    write(project.line, {"verify.toml": 'include = ["../common/verify.toml"]\n'})
+    project.add_fix("a")
+    printed = project.verify(status=1, ONLY="suites")
+    assert "| lib 1.0 |" in printed
+    assert "regression: test_it: passed unpatched, failed patched; caused by a.patch" in printed

@@ -3,13 +3,13 @@
 from torchpatch import log
 from torchpatch.build import compiled
 from torchpatch.build.site import site_for
-from torchpatch.cli import options
+from torchpatch.cli import options, verify
 from torchpatch.cli.request import Request
-from torchpatch.lint import lintrunner
+from torchpatch.lint import code, lintrunner
 from torchpatch.series.load import Series
 from torchpatch.settings import Settings
 from torchpatch.source import base, checkout, debian, official, remote
-from torchpatch.testing import acceptance, runtime, selftest
+from torchpatch.testing import runtime, selftest
 from torchpatch.upstream import ghstack
 
 PARTS = ("source", "build", "wheel", "tools")
@@ -30,14 +30,16 @@ def run(request: Request) -> int:
         compiled.prepare(
             settings.target, site_for(settings.target, series, from_archive=origin == "archive")
         )
-        compiled.runtime_python(settings.target, series)
+        runtime.without_torch(settings.target, series)
         if origin == "archive" and settings.profile == "release":
-            acceptance.release_extras(settings)
+            runtime.extras(settings.target, "release-tests")
     if "wheel" in parts and series.pin.wheels:
-        runtime.fetch(settings, series)
+        runtime.fetch(settings.target, series)
+        verify.sources_of(request).fetch()
     if "tools" in parts:
-        selftest.environment(settings)
-        lintrunner.environment(settings)
+        selftest.environment(settings.cache)
+        lintrunner.environment(settings.cache)
+        code.actionlint(settings.cache)
         ghstack.prepare(settings)
     log.info(f"Fetched for line {series.line} into {settings.cache.root}")
     return 0

@@ -22,7 +22,7 @@ COMMANDS = (
     "fetch", "apply", "build", "wheel", "install", "uninstall",
     "test", "test-build", "verify", "lint",
     "status", "export", "rebase", "submit",
-    "probe", "bench", "clean", "help",
+    "probe", "bench", "release-check", "clean", "help",
 )  # fmt: skip
 
 

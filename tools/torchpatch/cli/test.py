@@ -3,18 +3,20 @@
 import collections
 import textwrap
 
-from torchpatch.cli import options
+from packaging.version import Version
+
+from torchpatch.cli import build, options, wheel
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
-from torchpatch.testing.acceptance import accept_patched_wheel
-from torchpatch.testing.batch import Results
-from torchpatch.testing.journal import Outcome
-from torchpatch.testing.selftest import COMPILER_TESTS, run_tool_tests
+from torchpatch.series.load import Selection, Series
+from torchpatch.source import official
+from torchpatch.testing.acceptance import Acceptance
+from torchpatch.testing.journal import NOT_RUN
+from torchpatch.testing.lab import Lab, Results
+from torchpatch.testing.selftest import COMPILER_TESTS, TESTS, run_tool_tests
 
 DETAILED = 10
 """Failures that are shown with their traceback. The rest get a line each."""
-_NOT_RUN = (Outcome.SKIPPED, Outcome.XFAILED)
-
 
 ONLY = options.value(
     "ONLY",
@@ -22,30 +24,41 @@ ONLY = options.value(
     options.one_of(("tool", "patches", "compiler")),
 )
 WHEEL = options.value("WHEEL", "an official wheel for this machine to patch and test", options.path)
-OPTIONS = (ONLY, WHEEL)
+FRESH = options.switch("FRESH", "run again what the cache has results for")
+OPTIONS = (ONLY, WHEEL, FRESH, *build.OPTIONS)
 
 
 def run(request: Request) -> int:
-    settings = request.settings
-    if request[ONLY] == "compiler":
-        return show(run_tool_tests(settings, COMPILER_TESTS))
-    series = None if request[ONLY] == "tool" else settings.selection.load()
-    results = {} if request[ONLY] == "patches" else run_tool_tests(settings)
-    try:
-        results |= accept_patched_wheel(settings, series, request[WHEEL]) if series else {}
-    except Failure:
-        if results:
-            show(results)
-        raise
+    lab, only = Lab(build.target_of(request), request[FRESH]), request[ONLY]
+    series = wheel.series_for(request, request[WHEEL]) if only in (None, "patches") else None
+    results = {}
+    if only != "patches":
+        unset = [option.name for option in (*options.COMMON, *OPTIONS)]
+        tests = COMPILER_TESTS if only == "compiler" else TESTS
+        results = run_tool_tests(lab, request.project.root, tests, unset)
+    if series:
+        try:
+            origin = request[WHEEL] or official.obtain(request.cache, series.pin, request.python)
+            acceptance = Acceptance(lab, request.project, series, every_line(request))
+            results |= acceptance.patched_wheel(origin)
+        except Failure:
+            if results:
+                show(results)
+            raise
     return show(results)
+
+
+def every_line(request: Request) -> list[Series]:
+    """The project's own lines, oldest first; none for a SERIES of the user's."""
+    names = [] if request[options.SERIES] else request.project.lines()
+    lines = (Selection(request.project.line(name)).load() for name in names)
+    return sorted(lines, key=lambda one: Version(one.pin.version))
 
 
 def show(results: Results) -> int:
     """Print what did not pass and then the totals, and return the exit status."""
-    skipped = {name: one for name, one in results.items() if one.outcome in _NOT_RUN}
-    failed = {
-        name: one for name, one in results.items() if one.outcome not in (Outcome.PASSED, *_NOT_RUN)
-    }
+    skipped = {name: one for name, one in results.items() if one.outcome in NOT_RUN}
+    failed = {name: one for name, one in results.items() if not one.sound}
     reasons = (
         (name.partition("::")[0], one.reason or one.outcome) for name, one in skipped.items()
     )

@@ -1,89 +1,74 @@
-"""docs/patches.md, made from the patches' subjects and trailers."""
+"""docs/patches.md: each behaviour, which is one test file, against the lines."""
 
 import re
+import urllib.parse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchpatch import log
+from torchpatch.markdown import escaped
 from torchpatch.series.load import Series
 from torchpatch.series.order import parse_line
 from torchpatch.series.patch import Patch
 from torchpatch.series.text import read_text
+from torchpatch.testing.content import named_tests
+from torchpatch.testing.release import read_record
 
 PAGE = "docs/patches.md"
 _INTRODUCTION = """\
-# The patches
+# What each line fixes
 
-<!-- Generated from the patches' trailers by `make lint FIX=1`. Edit those, not this page. -->
+<!-- Written by `make lint FIX=1`, from the patches and each line's behaviours.toml. -->
 
-Each line's patches, in the order in which they apply. A patch's own message says why it exists.
-`make wheel` takes those marked Python, and `make build` takes them all. To leave one out, set
-`SKIP` to its name and to the names of those that depend on it.
-
-| Upstream status | Meaning |
-|---|---|
-| Pending | not yet sent to PyTorch |
-| Submitted | a pull request is open |
-| Backport | a later PyTorch has this behaviour; the patch is our own implementation of it |
-| Inappropriate | not for upstream, for the reason given |
+Each behaviour links to its test, which is the same on every line. **patch** is in `make wheel` and
+`make build`, and **build** in `make build` alone; each links to its patch, whose name `SKIP` takes.
+**upstream** passes on the official release, and **series** through that line's other patches. An
+empty cell does not pass. A behaviour marked * is our own implementation of a later release's.
 """
-_HEADER = "| Patch | Change | Kind | Upstream status | Depends on | Tests |\n" + "|---" * 6 + "|"
 
 
-def render(root: Path, lines: Sequence[Series]) -> bytes:
-    parts = [_INTRODUCTION.rstrip()]
-    for series in lines:
-        parts += [f"## PyTorch {series.line}", f"{log.count(len(series.patches), 'patch')}."]
-        for title, patches in _groups(series):
-            rows = "\n".join(_row(root, patch) for patch in patches)
-            parts += [*([f"### {title}"] if title else []), f"{_HEADER}\n{rows}"]
-    return "\n\n".join(parts).encode(errors="replace") + b"\n"
+def render(root: Path, lines: Sequence[Series]) -> str:
+    """`lines` are oldest first. A behaviour is worded and placed as the newest one has it."""
+    topics: dict[str, dict[str, Patch]] = {}
+    seen: set[str] = set()
+    for topic, patch in (pair for series in reversed(lines) for pair in _by_topic(series)):
+        for file in (file for file in named_tests([patch]) if file not in seen):
+            topics.setdefault(topic, {})[file] = patch
+            seen.add(file)
+    columns = [_column(root, series) for series in lines]
+    rows = [["Behaviour", *(escaped(one.line) for one in lines)], ["---"] * (len(lines) + 1)]
+    for topic, tests in topics.items():
+        rows += [[f"**{escaped(topic)}**", *[""] * len(lines)]] if topic else []
+        for file, patch in tests.items():
+            rows.append([_title(root, file, patch), *(one.get(file, "") for one in columns)])
+    return "\n".join([_INTRODUCTION, *(f"| {' | '.join(row)} |" for row in rows), ""])
 
 
-def _groups(series: Series) -> Iterator[tuple[str, list[Patch]]]:
-    """The patches under each comment that opens a paragraph of the series file."""
-    by_name = {patch.listed.name: patch for patch in series.patches}
-    title, opening = "", True
-    group: list[Patch] = []
+def _by_topic(series: Series) -> Iterator[tuple[str, Patch]]:
+    """A topic is a comment that opens a paragraph of the series file."""
+    patches, topic, opening = iter(series.patches), "", True
     for line in read_text(series.folder / "series").splitlines():
-        if listed := parse_line(line):
-            group.append(by_name[listed.name])
+        if parse_line(line):
+            yield topic, next(patches)
         elif line.strip() and opening:
-            if group:
-                yield title, group
-            title, group = line.strip("# \t"), []
+            topic = line.strip("# \t")
         opening = not line.strip()
-    if group:
-        yield title, group
 
 
-def _row(root: Path, patch: Patch) -> str:
-    tests = [
-        _link(root, patch.test_files[test]) if test in patch.test_files else f"`{test}`"
-        for test in map(str, patch.trailers.tests)
-    ]
-    cells = [
-        _link(root, patch.path),
-        _escaped(patch.subject),
-        "Python" if patch.python_only else "C++",
-        _status(patch.trailers.status or ""),
-        ", ".join(name.removesuffix(".patch") for name in patch.trailers.depends),
-        ", ".join(
-            tests + [f"prepares {name.removesuffix('.patch')}" for name in patch.trailers.prepares]
-        ),
-    ]
-    return f"| {' | '.join(cells)} |"
+def _column(root: Path, series: Series) -> dict[str, str]:
+    """What the wheel has counts before what only a build has."""
+    cells: tuple[dict[str, str], ...] = ({}, {})
+    for patch in series.patches:
+        cell = _link(root, "patch" if patch.python_only else "build", patch.path)
+        cells[patch.python_only].update(dict.fromkeys(named_tests([patch]), cell))
+    return cells[False] | read_record(series.folder) | cells[True]
 
 
-def _link(root: Path, path: Path) -> str:
-    return f"[{path.name}](../{path.relative_to(root).as_posix()})"
+def _title(root: Path, file: str, patch: Patch) -> str:
+    text = re.sub(r"^\[.*?\] ", "", patch.subject)
+    text = escaped(text + f" ({Path(file).stem})" * (len(patch.trailers.tests) > 1))
+    text = _link(root, text, patch.test_files[file]) if file in patch.test_files else text
+    return text + " \\*" * (patch.trailers.standing == "Backport")
 
 
-def _status(text: str) -> str:
-    if found := re.fullmatch(r"(\w+) \[(https?://\S+)\]", text):
-        return f"[{found[1]}]({found[2]})"
-    return _escaped(text)
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[|<*]|(?<!\w)_(?=\w*_\b)", r"\\\g<0>", text)
+def _link(root: Path, text: str, path: Path) -> str:
+    return f"[{text}](../{urllib.parse.quote(path.relative_to(root).as_posix())})"

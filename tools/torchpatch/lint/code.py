@@ -1,27 +1,35 @@
-"""ruff and mypy on the project's own code."""
+"""ruff, mypy, import-linter and actionlint on the project's own code."""
+
+from pathlib import Path
 
 from torchpatch import environments, log, process
+from torchpatch.build import toolchain
+from torchpatch.cache import Cache
 from torchpatch.lint.findings import Finding
-from torchpatch.settings import Settings
 from torchpatch.testing import selftest
 
 
-def is_clone(settings: Settings) -> bool:
-    return (settings.root / "pyproject.toml").is_file()
+def actionlint(cache: Cache) -> Path | None:
+    """It comes with the pinned toolchain, which not every machine can run."""
+    return toolchain.actionlint(cache) if toolchain.is_pinned(None) else None
 
 
-def check_code(settings: Settings, *, fix: bool) -> list[Finding]:
-    python = selftest.environment(settings)
+def check_code(cache: Cache, root: Path, *, fix: bool) -> list[Finding]:
+    python = selftest.environment(cache)
+    env = environments.activated(python) | {"PYTHONPATH": str(root / "tools")}
     commands = {
         "ruff": ["ruff", "check", "--output-format=concise", *(["--fix"] if fix else [])],
         "ruff format": ["ruff", "format", *([] if fix else ["--check"])],
-        "mypy": ["mypy", f"--cache-dir={settings.cache.lint('mypy')}"],
+        "mypy": ["mypy", f"--cache-dir={cache.lint('mypy')}"],
+        "import-linter": ["lint-imports", "--no-cache"],
     }
+    workflows = sorted(map(str, root.glob(".github/workflows/*.yml")))
+    if workflows and (program := actionlint(cache)):
+        commands["actionlint"] = [str(program), *workflows]
     findings = []
     for name, words in commands.items():
         log.info(f"Running {name}")
-        env = environments.activated(python)
-        result = process.run([python, "-m", *words], cwd=settings.root, env=env, check=False)
+        result = process.run(words, cwd=root, env=env, check=False)
         if result.returncode:
             printed = (result.stdout + result.stderr).decode(errors="replace").strip()
             findings.append(Finding(name, "\n" + printed))

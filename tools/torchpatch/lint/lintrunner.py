@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from torchpatch import environments, files, git, process
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.lint.findings import Finding
-from torchpatch.settings import Settings
 from torchpatch.tree import mirror
 
 CONFIG = ".lintrunner.toml"
@@ -37,8 +37,8 @@ _GENERATORS = (
 )  # fmt: skip
 
 
-def environment(settings: Settings) -> Path:
-    return environments.named(settings.cache, "linters")
+def environment(cache: Cache) -> Path:
+    return environments.named(cache, "linters")
 
 
 def configured_linters(config: bytes) -> dict[str, list[str]]:
@@ -51,7 +51,7 @@ def configured_linters(config: bytes) -> dict[str, list[str]]:
 
 @dataclass(frozen=True)
 class Scratch:
-    settings: Settings
+    cache: Cache
     folder: Path
     repositories: Mapping[str, Path]
     """Which repository has the blobs under each path prefix."""
@@ -69,7 +69,7 @@ class Scratch:
         mirror.sync(mirror.Contents(kept, self.repositories), self.tree, self.folder / "tree.json")
         if not (self.tree / ".git/HEAD").exists():
             git.init(self.tree, "main")
-        programs = environment(self.settings).parent
+        programs = environment(self.cache).parent
         with files.replacing(self.tree / ".lintbin/clang-format") as link:
             link.symlink_to(programs / "clang-format")
         # Debian's archive lacks this file, and without it mypy stops before it checks anything.
@@ -87,7 +87,7 @@ class Scratch:
         if files.read_json(stamp).get("inputs") != wanted:
             files.remove(stamp)
             for words in _GENERATORS:
-                python = environment(self.settings)
+                python = environment(self.cache)
                 process.run([python, *words], cwd=self.tree, env=self._variables())
             files.write_json(stamp, {"inputs": wanted})
 
@@ -95,7 +95,7 @@ class Scratch:
         listing = self.folder / "paths"
         files.write(listing, os.fsencode("".join(f"{self.tree / path}\n" for path in paths)))
         command: process.Command = [
-            environment(self.settings).parent / "lintrunner", "--output=json",
+            environment(self.cache).parent / "lintrunner", "--output=json",
             f"--data-path={self.folder / 'runs'}", f"--take={','.join(linters)}",
             f"--paths-from={listing}",
         ]  # fmt: skip
@@ -108,7 +108,7 @@ class Scratch:
         return [finding for line in lines for finding in self._findings(json.loads(line))]
 
     def _variables(self) -> dict[str, str]:
-        env = environments.activated(environment(self.settings))
+        env = environments.activated(environment(self.cache))
         env = {name: value for name, value in env.items() if not name.startswith(("GIT_", "MYPY"))}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         return env | {"PATH": os.pathsep.join([str(self._dmypy().parent), env["PATH"]])}

@@ -2,21 +2,21 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, files, git, log
 from torchpatch.errors import Failure
+from torchpatch.git import inspect
 from torchpatch.lint import lintrunner
 from torchpatch.lint.findings import Finding, Findings, introduced
 from torchpatch.lint.lintrunner import CONFIG, WHOLE_PROGRAM, Scratch
 from torchpatch.lint.records import label
-from torchpatch.project import DEFAULT_LINE
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
-from torchpatch.settings import Settings
+from torchpatch.series.pin import Pin
+from torchpatch.source.base import Source
 from torchpatch.source.checkout import open_checkout
 from torchpatch.tree import state
 from torchpatch.tree.apply import compute
@@ -41,10 +41,17 @@ class _Step:
 
 
 def check_patches(
-    settings: Settings, series: Series, chosen: Sequence[Patch], skip: Collection[str]
+    source: Source,
+    series: Series,
+    chosen: Sequence[Patch],
+    skip: Collection[str],
+    lender: tuple[Source, Pin] | None,
 ) -> tuple[Findings, list[str]]:
-    """The findings by patch, and notes on what was not run. The checkout is not moved."""
-    checkout = open_checkout(settings.source, series.pin)
+    """The findings by patch, and notes on what was not run. The checkout is not moved.
+
+    `lender` gives its linters' configuration to a source that has none.
+    """
+    checkout = open_checkout(source, series.pin)
     repo, base = checkout.path, checkout.base.commit
     commits = [
         base,
@@ -58,29 +65,27 @@ def check_patches(
     left_out = dict(lintrunner.LEFT_OUT) | dict.fromkeys(skip, "SKIP_LINTERS says so")
     notes = []
     if not (linters := _usable_linters(repo, entries)):
-        if (
-            settings.series
-            or series.line == DEFAULT_LINE
-            or DEFAULT_LINE not in settings.project.lines()
-        ):
+        if not lender:
             return {}, [f"lintrunner was not run: the source has no {CONFIG} that it can use."]
-        lender, lent = _lend_configuration(settings)
-        entries = {p: one for p, one in entries.items() if not p.startswith(_CONFIGURATION)} | lent
-        repositories |= dict.fromkeys(_CONFIGURATION, lender)
-        linters = _usable_linters(lender, lent)
+        other = open_checkout(*lender)
+        lent = git.list_tree(other.path, other.base.commit).items()
+        entries = {p: one for p, one in entries.items() if not p.startswith(_CONFIGURATION)}
+        entries |= {p: one for p, one in lent if p.startswith(_CONFIGURATION)}
+        repositories |= dict.fromkeys(_CONFIGURATION, other.path)
+        linters = _usable_linters(other.path, entries)
         left_out |= dict.fromkeys(_OF_ONE_RELEASE, "their verdicts hold for one release only")
-        notes.append(f"Line {series.line} was linted with the configuration of {DEFAULT_LINE}.")
+        notes.append(f"{series.line} was linted with the configuration of {lender[1].version}.")
     if unknown := sorted(set(skip) - set(linters)):
         raise Failure(f"there is no linter {unknown[0]}", f"The linters are: {' '.join(linters)}")
     for reason in dict.fromkeys(left_out.values()):
         if codes := [code for code in linters if left_out.get(code) == reason]:
             notes.append(f"Left out {', '.join(codes)}: {reason}.")
 
-    folder = settings.cache.lint(series.line)
+    folder = source.cache.lint(series.line)
     taken = [code for code in linters if code not in left_out]
     wanted = [step for step in steps if step.patch in chosen]
-    with files.locked(folder / "lock", str(folder)):
-        linter = _Linter(Scratch(settings, folder, repositories), entries, taken)
+    with source.cache.locked(folder):
+        linter = _Linter(Scratch(source.cache, folder, repositories), entries, taken)
         found = linter.by_file(wanted)
         for patch, finding in linter.whole_program(repo, base, steps, wanted):
             found.setdefault(patch.path, []).append(finding)
@@ -182,21 +187,12 @@ class _Linter:
 
 
 def _author(repo: Path, base: str, steps: Sequence[_Step], finding: Finding) -> Patch | None:
-    """The patch that wrote the line; else the last to touch the file; else one that it names."""
+    """The patch that wrote the line, or else the last to touch the file."""
     touching = [step for step in steps if finding.path in step.changes]
     if touching and finding.line:
-        span = f"-L{finding.line},{finding.line}"
-        words = ["blame", "--porcelain", span, f"{base}..{steps[-1].commit}", "--", finding.path]
-        commit = git.run(repo, *words, check=False).stdout[:40].decode()
-        if commit and commit != base:
+        commit = inspect.blame(repo, base, steps[-1].commit, finding.path, finding.line)
+        if commit != base:
             return next(one for one in touching if git.is_ancestor(repo, commit, one.commit)).patch
-    if not touching:
-        names = [name.encode() for name in re.findall(r'"(\w{4,})"', finding.message)]
-        touching = [
-            step
-            for step in steps
-            if any(name in change.diff for change in step.patch.changes for name in names[:1])
-        ]
     return touching[-1].patch if touching else None
 
 
@@ -209,15 +205,5 @@ def _usable_linters(repo: Path, entries: Entries) -> list[str]:
     """None where the configuration is missing, or installs its linters as it runs them."""
     if CONFIG not in entries:
         return []
-    config = git.run(repo, "cat-file", "blob", entries[CONFIG].oid).stdout
-    commands = lintrunner.configured_linters(config)
+    commands = lintrunner.configured_linters(inspect.blob(repo, entries[CONFIG].oid))
     return [] if any(words[:1] == ["uv"] for words in commands.values()) else list(commands)
-
-
-def _lend_configuration(settings: Settings) -> tuple[Path, dict[str, git.Entry]]:
-    plain = dataclasses.replace(
-        settings, line=DEFAULT_LINE, pytorch_src=None, extra=None, skip=(), base=None
-    )
-    checkout = open_checkout(plain.source, plain.selection.load().pin)
-    entries = git.list_tree(checkout.path, checkout.base.commit)
-    return checkout.path, {p: one for p, one in entries.items() if p.startswith(_CONFIGURATION)}

@@ -10,6 +10,7 @@ from torchpatch.lint.findings import Finding, Findings
 from torchpatch.series.load import Series
 from torchpatch.series.order import patch_files
 from torchpatch.series.patch import Patch
+from torchpatch.series.trailers import STATUS
 from torchpatch.verify.proof import trailer_problems
 
 _STATUS = re.compile(r"Pending|(Submitted|Backport) \[https?://\S+\]|Inappropriate \[\S.*\]")
@@ -55,39 +56,25 @@ def check_project(root: Path, lines: Sequence[Series], *, fix: bool) -> list[Fin
         for path in sorted(root.glob("test/**/test_*.py"))
         if path not in named
     ]
-    names = list(dict.fromkeys(patch.path.stem for patch in patches))
     if (root / "pyproject.toml").is_file():
-        found += _check_catalogue(root, lines, names, fix)
-        found += [
-            Finding("docs", f"omits {name}", "CHANGELOG.md")
-            for name in _omitted(root / "CHANGELOG.md", names)
-        ]
+        found += check_page(root, catalogue.PAGE, catalogue.render(root, lines), fix=fix)
     return found
 
 
-def _check_catalogue(
-    root: Path, lines: Sequence[Series], names: Sequence[str], fix: bool
-) -> list[Finding]:
-    page, wanted = root / catalogue.PAGE, catalogue.render(root, lines)
-    if page.is_file() and page.read_bytes() == wanted:
+def check_page(root: Path, name: str, wanted: str, *, fix: bool) -> list[Finding]:
+    page, data = root / name, wanted.encode(errors="replace")
+    if page.is_file() and page.read_bytes().splitlines() == data.splitlines():
         return []
-    if fix:
-        files.write(page, wanted)
-        log.info(f"Wrote {catalogue.PAGE}")
-        return []
-    omitted = _omitted(page, names) if page.is_file() else []
-    state = f"omits {', '.join(omitted)}" if omitted else "does not match the patches' trailers"
-    return [Finding("docs", f"{state}; to rewrite it: make lint FIX=1", catalogue.PAGE)]
-
-
-def _omitted(page: Path, names: Sequence[str]) -> list[str]:
-    text = page.read_text(errors="replace") if page.is_file() else ""
-    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)]
+    if not fix:
+        return [Finding("docs", "is out of date; to rewrite it: make lint FIX=1", name)]
+    files.write(page, data)
+    log.info(f"Wrote {name}")
+    return []
 
 
 def _message_problems(patch: Patch) -> Iterator[str]:
     """A team's own patches need not say where they stand upstream, nor why they exist."""
-    statuses = patch.trailers.values("Upstream-Status")
+    statuses = patch.trailers.values(STATUS)
     for status in statuses:
         if not _STATUS.fullmatch(status):
             yield f"`Upstream-Status: {status}` is not one of {_STATUSES}"
@@ -102,14 +89,11 @@ def _message_problems(patch: Patch) -> Iterator[str]:
 
 
 def _test_problems(patch: Patch) -> Iterator[str]:
-    for test in map(str, patch.trailers.tests):
-        file = test.partition("::")[0]
-        if not re.fullmatch(r"\S+\.py", file):
-            yield f"`Test: {test}` is neither a Python file nor path::Class::name"
-        elif test in patch.test_files:
+    for test in patch.trailers.tests:
+        if not test.only and test.file in patch.test_files:
             # TESTOWNERS asks for this too, but fetches the list of labels from the network.
-            owned = re.search(rb'(?m)^# Owner\(s\): \[".+"\]', patch.test_files[test].read_bytes())
-            if not owned and not patch.extra:
+            text = patch.test_files[test.file].read_bytes()
+            if not (patch.extra or re.search(rb'(?m)^# Owner\(s\): \[".+"\]', text)):
                 yield f"{test} has no `# Owner(s):` line"
-        elif "::" not in test and file not in patch.paths:
+        elif not test.only and test.file not in patch.paths:
             yield f"`Test: {test}` does not exist (name upstream's tests as path::Class::name)"

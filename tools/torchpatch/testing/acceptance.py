@@ -1,162 +1,131 @@
 """Tests a wheel as its users get it: installed, and run from a folder that holds no PyTorch."""
 
 import contextlib
+import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import environments, files, git, log
-from torchpatch.build.wheel import build_wheel
+from torchpatch import files, git
+from torchpatch.project import Project
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
-from torchpatch.settings import Settings
 from torchpatch.source import download, official
-from torchpatch.testing import batch, runtime
-from torchpatch.testing.batch import Item, Results
+from torchpatch.testing import release, runtime
+from torchpatch.testing.content import Content, Tests, named_tests
 from torchpatch.testing.journal import Outcome, Result
-from torchpatch.tree import mirror
-from torchpatch.tree.apply import apply
+from torchpatch.testing.lab import Lab, Results
+from torchpatch.testing.tasks import Loose, Runtime, Task, Torch
+from torchpatch.tree.apply import Applied
+from torchpatch.wheels.installed import read_record
+from torchpatch.wheels.manifest import MANIFEST
 from torchpatch.wheels.repack import patched_wheel
 
 _SMOKE = "tools/smoke"
-_IDENTITY = f"{_SMOKE}/test_identity.py"
-_EXAMPLES = "docs/examples"
+_LACKING = Result(Outcome.SKIPPED, detail="it is upstream's file, and wheels lack those")
 
 
-def accept_patched_wheel(settings: Settings, series: Series, own: Path | None = None) -> Results:
-    """Run the Python-only patches' tests and the examples on the wheel from `make wheel`."""
-    own = own or official.obtain(settings.cache, series.pin, settings.python)
-    wheel, chain = patched_wheel(settings.cache, series, own, settings.project.dist)
-    tree = git.list_tree(chain.repo, chain.head)
-    tests = {name: entry for name, entry in tree.items() if name.startswith("test/")}
-    named = named_tests(chain.patches)
-    tests |= {name: tree[name] for name in named if name in tree}
-    lacking = Result(
-        Outcome.SKIPPED, detail="it is upstream's file, and wheels lack those; see `make verify`"
-    )
-    results = {
-        name: lacking
-        for name, only in named.items()
-        if name not in tree and (only or any(name in patch.paths for patch in chain.patches))
-    }
-    items = [Item(name, only) for name, only in named.items() if name not in results]
-    environment = runtime.line_environment(settings, series)
-    with (
-        runtime.installed_for_line(settings, series, wheel, chain.wheel) as python,
-        _neutral_folder(settings, series, wheel, chain.patches) as folder,
-    ):
-        mirror.sync(mirror.Contents(tests, {"": chain.repo}), folder, folder / "synced.json")
-        items += [Item(_IDENTITY)] if (folder / _IDENTITY).exists() else []
-        examples, passed_over = _examples(settings, series, chain.patches, folder)
-        kernels = environment / "kernels" / download.checksum(settings.cache, chain.wheel)[:12]
-        ran = batch.run_all(settings, python, folder, [*items, *examples], kernels)
-    return results | passed_over | ran
+@dataclass(frozen=True)
+class Acceptance:
+    lab: Lab
+    project: Project
+    series: Series
+    others: Sequence[Series]
+    """The project's lines, whose tests this one may pass too. Empty for a series of the user's."""
 
+    def patched_wheel(self, origin: Path) -> Results:
+        """Run the Python-only patches' tests and the examples on the wheel from `make wheel`."""
+        target = self.lab.target
+        wheel, chain = patched_wheel(target.cache, self.series, origin, self.project.dist)
+        torch = self._installed(wheel, runtime.line_environment(target, self.series), origin)
+        tests = Tests(Content(chain.repo, chain.base, chain.patches), chain.head)
+        changed = {path for patch in chain.patches for path in patch.paths}
+        lacking = {
+            file: _LACKING
+            for file, only in named_tests(chain.patches).items()
+            if (only or file in changed) and not tests.key(file)
+        }
+        smoke = self._smoke(torch, wheel, chain.patches, ["test_identity.py"], {})
+        return self._check(torch, tests, chain.patches, smoke, lacking)
 
-def accept_built_wheel(settings: Settings) -> Results:
-    """Run every patch's tests, the examples and the smoke tests on the wheel from `make build`."""
-    wheel = build_wheel(
-        settings.target,
-        apply(settings.selection, settings.source, allow_rewritten=True),
-        settings.project.dist,
-    )
-    applied = apply(settings.selection, settings.source, allow_rewritten=True)
-    series, checkout = applied.series, applied.checkout.path
-    named = named_tests(series.patches)
-    environment = settings.cache.environment(f"test-build-{series.line}-{settings.profile}")
-    with (
-        runtime.installed(settings, environment, wheel, afresh=True) as python,
-        _neutral_folder(settings, series, wheel, series.patches) as folder,
-    ):
-        # A test of upstream's may import its neighbours; ours stand alone.
-        ours = {name for patch in series.patches if not patch.extra for name in patch.test_files}
-        if named.keys() - ours and (checkout / "test").is_dir():
-            shutil.copytree(checkout / "test", folder / "test", symlinks=True, dirs_exist_ok=True)
-        for name in named:
-            if (checkout / name).is_file():
-                mirror.put(folder / name, git.FILE, (checkout / name).read_bytes())
-        smoke = [Item(f"{_SMOKE}/{file.name}") for file in sorted(folder.glob(f"{_SMOKE}/test_*"))]
-        if settings.profile == "release" and applied.checkout.base.origin == "archive":
-            smoke += _release_tests(settings, wheel, folder)
-        examples, passed_over = _examples(settings, series, series.patches, folder)
-        items = [*(Item(name, only) for name, only in named.items()), *smoke, *examples]
-        return passed_over | batch.run_all(settings, python, folder, items, environment / "kernels")
+    def built_wheel(self, applied: Applied, wheel: Path) -> Results:
+        """Run every patch's tests, the examples and the smoke tests on one from `make build`."""
+        target, patches, checkout = self.lab.target, self.series.patches, applied.checkout
+        folder = target.cache.environment(f"test-build-{self.series.line}-{target.profile}")
+        torch = self._installed(wheel, folder, wheel)
+        content = Content(checkout.path, checkout.base.commit, patches)
+        patterns, more = ["test_*.py"], {}
+        if target.profile == "release" and checkout.base.origin == "archive":
+            patterns.append("release/test_*.py")
+            more = {"wheel": str(wheel), "extras": str(runtime.extras(target, "release-tests"))}
+        smoke = self._smoke(torch, wheel, patches, patterns, more)
+        return self._check(torch, Tests(content, git.snapshot(checkout.path)), patches, smoke, {})
 
+    def _check(
+        self, torch: Torch, tests: Tests, patches: Sequence[Patch], more: list[Task], known: Results
+    ) -> Results:
+        named = named_tests(patches)
+        tasks = [Task(torch, tests, file, named[file]) for file in named if file not in known]
+        if self.others and not self.series.skipped:
+            borrowed = release.borrowed(torch, [one.patches for one in self.others])
+            passing = release.read_record(self.series.folder).keys() & borrowed.keys()
+            tasks += [borrowed[file] for file in sorted(passing - named.keys())]
+        examples = Loose(self._read("docs/examples", "*.py") if self.others else {})
+        for file, text in examples.contents.items():
+            if reason := self._unmet(text.decode(), patches):
+                known = known | {file: Result(Outcome.SKIPPED, detail=f"it needs {reason}")}
+            else:
+                tasks.append(Task(torch, examples, file, options=None))
+        return known | self.lab.check(tasks + more)
 
-def release_extras(settings: Settings) -> Path:
-    """A folder of the packages that a release is tried with, kept from the patches' tests."""
-    major, minor = environments.python_version(settings.python)
-    folder = settings.cache.environment(f"release-tests-py{major}{minor}")
-    packages = [environments.pins("release-tests")]
-    return runtime.site_packages(
-        environments.ensure(settings.cache, folder, settings.python, packages)
-    )
+    def _unmet(self, example: str, patches: Sequence[Patch]) -> str | None:
+        """An example needs the whole series, or any one patch of its `# Needs:` line."""
+        if needs := " ".join(re.findall(r"(?m)^# Needs: (.*)$", example)).split():
+            return None if any(patch.name in needs for patch in patches) else " or ".join(needs)
+        return "the series with nothing left out by SKIP" if self.series.skipped else None
 
-
-def _release_tests(settings: Settings, wheel: Path, folder: Path) -> list[Item]:
-    found = sorted(folder.glob(f"{_SMOKE}/release/test_*"))
-    if found:
-        expected = folder / _SMOKE / "expected.json"
-        more = {"wheel": str(wheel), "extras": str(release_extras(settings))}
-        files.write_json(expected, files.read_json(expected) | more)
-    return [Item(str(file.relative_to(folder))) for file in found]
-
-
-def named_tests(patches: Sequence[Patch]) -> Mapping[str, tuple[str, ...]]:
-    """Each file that a `Test:` trailer names, with the tests in it; none means all."""
-    named: dict[str, list[str]] = {}
-    for test in (test for patch in patches for test in map(str, patch.trailers.tests)):
-        found = re.fullmatch(r"(?!/|.*\.\./)(\S+?\.py)(?:::(\S+))?", test)
-        if found:  # Some teams use this trailer for prose.
-            named.setdefault(found[1], []).append(found[2])
-    return {file: tuple(dict.fromkeys(only)) if all(only) else () for file, only in named.items()}
-
-
-@contextlib.contextmanager
-def _neutral_folder(
-    settings: Settings, series: Series, wheel: Path, patches: Sequence[Patch]
-) -> Iterator[Path]:
-    """A folder with the smoke tests, what they are to expect, and the examples."""
-    with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        (folder / "test").mkdir()
-        for part in (_SMOKE, _EXAMPLES):
-            if (settings.root / part).is_dir():
-                shutil.copytree(settings.root / part, folder / part)
+    def _smoke(
+        self,
+        torch: Torch,
+        wheel: Path,
+        patches: Sequence[Patch],
+        patterns: Sequence[str],
+        more: Mapping[str, str],
+    ) -> list[Task]:
+        folders = (self.lab.target.cache.root / "build", self.project.workspace / "pytorch")
         expected = {
             "version": wheel.name.split("-")[1],
-            "commit": series.pin.commit,
+            "commit": self.series.pin.commit,
             "patches": [[patch.name, patch.sha256] for patch in patches],
-            "build_folders": [
-                str(settings.cache.root / "build"),
-                str(settings.workspace / "pytorch"),
-            ],
+            "build_folders": list(map(str, folders)),
+            "sha256": download.checksum(self.lab.target.cache, wheel),
+            **more,
         }
-        files.write_json(folder / _SMOKE / "expected.json", expected)
-        log.info(f"Testing {wheel.name}")
-        yield folder
+        described = {f"{_SMOKE}/expected.json": json.dumps(expected).encode()}
+        smoke = Loose(self._read(_SMOKE, "**/*.py") | described)
+        return [Task(torch, smoke, file) for one in patterns for file in self._read(_SMOKE, one)]
 
+    def _read(self, folder: str, pattern: str) -> dict[str, bytes]:
+        root = self.project.root
+        return {str(at.relative_to(root)): at.read_bytes() for at in (root / folder).glob(pattern)}
 
-def _examples(
-    settings: Settings, series: Series, patches: Sequence[Patch], folder: Path
-) -> tuple[list[Item], dict[str, Result]]:
-    """The examples to run, and why the others are not.
+    def _installed(self, wheel: Path, folder: Path, origin: Path) -> Torch:
+        """The key leaves out the version, which changes with any patch's message or test."""
+        target, series = self.lab.target, self.series
+        with official.opened(wheel) as archive:
+            record = read_record(archive.read(f"{official.dist_info(archive)}/RECORD"))
+        stamped = ("torch-", official.VERSION_FILE, MANIFEST)
+        code = {name: row[0] for name, row in record.items() if not name.startswith(stamped)}
+        headers = (row for row in code.items() if row[0].startswith("torch/include/"))
+        key = files.digest(repr(sorted(code.items())), runtime.key(target, series, origin))
+        binaries = download.checksum(target.cache, origin)
 
-    An example needs our whole series, unless a line `# Needs: a.patch b.patch` says that any
-    one of those patches is enough.
-    """
-    if settings.series:
-        return [], {}
-    items, passed_over = [], {}
-    present = {patch.name for patch in patches}
-    for file in sorted(folder.glob(f"{_EXAMPLES}/*.py")):
-        name = f"{_EXAMPLES}/{file.name}"
-        needs = " ".join(re.findall(r"(?m)^# Needs: (.*)$", file.read_text())).split()
-        if present.intersection(needs) if needs else not series.skipped:
-            items.append(Item(name, script=True))
-        else:
-            reason = f"it needs {' or '.join(needs) or 'the series with nothing left out by SKIP'}"
-            passed_over[name] = Result(Outcome.SKIPPED, detail=reason)
-    return items, passed_over
+        @contextlib.contextmanager
+        def opened() -> Iterator[Runtime]:
+            with runtime.installed(target, series, folder, wheel, origin) as python:
+                yield Runtime(python)
+
+        if origin == wheel:
+            binaries = files.digest(target.profile, repr(sorted(headers)))
+        return Torch(key, series.pin.version, binaries, wheel.name, opened)

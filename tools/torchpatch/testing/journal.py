@@ -3,8 +3,9 @@
 import collections
 import contextlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ class Outcome(StrEnum):
 
 
 FAILING = (Outcome.FAILED, Outcome.CRASHED)
+NOT_RUN = (Outcome.SKIPPED, Outcome.XFAILED)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Result:
     outcome: Outcome
     seconds: float = 0
     detail: str = ""
+
+    @property
+    def sound(self) -> bool:
+        return self.outcome in (Outcome.PASSED, *NOT_RUN)
 
     @property
     def reason(self) -> str:
@@ -39,16 +45,18 @@ class Result:
         return telling[0][:160] if telling else ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
-    tests: Mapping[str, Result]
-    """Those that have ended, by `Class::name`."""
-    collected: tuple[str, ...] | None = None
+    tests: dict[str, Result] = field(default_factory=dict)
+    """Those that have ended, by `Class::name`. A script is one test without a name."""
+    collected: list[str] | None = None
+    defined: int = 0
+    hidden: Sequence[str] = ()
+    """The test functions, of the `defined` in the file's text, that pytest did not find."""
     unloaded: Result | None = None
     """Why the file could not be imported. It stands for every test in it."""
     running: str | None = None
-    starts: int = 0
-    timeout: float | None = None
+    timeout: float = math.inf
     """The shortest limit that a test has run into."""
 
     @property
@@ -58,6 +66,14 @@ class Run:
         )
 
     @property
+    def sound(self) -> bool:
+        return all(one.sound for one in (self.unloaded, *self.tests.values()) if one)
+
+    @property
+    def passed(self) -> bool:
+        return self.sound and any(one.outcome == Outcome.PASSED for one in self.tests.values())
+
+    @property
     def tally(self) -> str:
         if self.unloaded:
             return f"{self.unloaded.outcome} on import"
@@ -65,6 +81,10 @@ class Run:
 
     def result(self, test: str) -> Result:
         return self.tests.get(test) or self.unloaded or Result(Outcome.MISSING)
+
+    def lacks(self, name: str) -> bool:
+        """Whether `name`, a class or a test, selects nothing."""
+        return not any(f"{test}::".startswith((f"{name}::", f"{name}[")) for test in self.tests)
 
 
 def tally(outcomes: Iterable[Outcome]) -> str:
@@ -79,28 +99,20 @@ def append(path: Path, **entry: object) -> None:
 
 
 def read(path: Path) -> Run:
-    tests: dict[str, Result] = {}
-    collected = unloaded = running = None
-    starts, timeouts = 0, []
+    run = Run()
     for entry in _entries(path):
-        if "timeout" in entry:
-            timeouts.append(entry["timeout"])
-        match entry["event"]:
-            case "starting":
-                running = None
-            case "opened":
-                starts += 1
-            case "collected":
-                collected = tuple(entry["tests"])
-            case "unloaded":
-                unloaded = Result(Outcome(entry["outcome"]), detail=entry["detail"])
-            case "started":
-                running = entry["test"]
-            case "ended":
-                running = None
-                result = Result(Outcome(entry["outcome"]), entry["seconds"], entry["detail"])
-                tests[entry["test"]] = result
-    return Run(tests, collected, unloaded, running, starts, min(timeouts, default=None))
+        run.timeout = min(run.timeout, entry.get("timeout", math.inf))
+        run.running = entry["test"] if entry["event"] == "started" else None
+        if entry["event"] == "collected":
+            run.collected = entry["tests"]
+            run.defined, run.hidden = entry["defined"], entry["hidden"]
+        elif "outcome" in entry:
+            result = Result(Outcome(entry["outcome"]), entry.get("seconds", 0), entry["detail"])
+            if entry["event"] == "ended":
+                run.tests[entry["test"]] = result
+            else:
+                run.unloaded = result
+    return run
 
 
 def _entries(path: Path) -> Iterator[dict[str, Any]]:

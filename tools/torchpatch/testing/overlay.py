@@ -1,57 +1,51 @@
 """Runs any commit's Python files on the official wheel's binaries, without making a wheel."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator, Set
 from pathlib import Path, PurePosixPath
 
 from torchpatch import files, git
+from torchpatch.build.target import Target
 from torchpatch.series.load import Series
-from torchpatch.settings import Settings
-from torchpatch.source import official
-from torchpatch.source.base import find_base
+from torchpatch.source import download, official
 from torchpatch.testing import runtime
+from torchpatch.testing.content import Content, hold
+from torchpatch.testing.tasks import Runtime, Torch
 from torchpatch.tree import mirror
-from torchpatch.wheels.chain import WheelChain, wheel_chain
 
-__all__ = ["WheelChain", "overlaid", "wheel_chain"]
 
-_NOT_NEEDED = ("third_party/", "torch/csrc/")
+def overlay(target: Target, series: Series, content: Content, commit: str, name: str) -> Torch:
+    """`content` is a WheelChain's, or a checkout's."""
+    wheel = official.obtain(target.cache, series.pin, target.python)
+    binaries = download.checksum(target.cache, wheel)
+    key = files.digest(binaries, runtime.key(target, series, wheel), content.code_key(commit))
+    opened = functools.partial(_overlaid, target, series, wheel, content, commit)
+    return Torch(key, series.pin.version, binaries, name, opened)
 
 
 @contextlib.contextmanager
-def overlaid(
-    settings: Settings, series: Series, repo: Path, commit: str
-) -> Iterator[tuple[Path, Path]]:
-    """Yield an interpreter, and a folder that holds `commit` and goes on its PYTHONPATH.
-
-    `repo` is a WheelChain's, or a checkout of the whole source. A line has one such folder,
-    locked while the block lasts, and only the files that differ are written.
-    """
-    wheel = official.obtain(settings.cache, series.pin, settings.python)
-    folder = settings.cache.official(series.pin.version) / "overlay"
-    with runtime.installed_for_line(settings, series, wheel) as python:
-        tree = git.list_tree(repo, commit)
-        base = find_base(repo, series.pin)
-        from_source = tree.keys() | (git.list_tree(repo, base.commit) if base else {}).keys()
-        with official.opened(wheel) as archive:
-            members = {name for name in archive.namelist() if name.startswith(official.PACKAGES)}
-            version = archive.read(official.VERSION_FILE)
-        entries = {
-            path: entry
-            for path, entry in tree.items()
-            if entry.mode != git.SUBMODULE
-            and not path.startswith(_NOT_NEEDED)
-            and (official.is_source(path) or not path.startswith(official.PACKAGES))
-        }
-        built = {name for name in members if not (official.is_source(name) and name in from_source)}
-        links = _fewest_links(built, entries.keys())
-        _link(folder, links, runtime.site_packages(python))
-        contents = mirror.Contents(entries, {"": repo})
-        for path in mirror.sync(contents, folder, folder / ".files.json"):
-            _forget_bytecode(folder, folder / path)
+def _overlaid(
+    target: Target, series: Series, wheel: Path, content: Content, commit: str
+) -> Iterator[Runtime]:
+    """A release has one such folder, in which only the files that differ are written."""
+    folder = target.cache.official(series.pin.version) / "overlay"
+    with official.opened(wheel) as archive:
+        members = {name for name in archive.namelist() if name.startswith(official.PACKAGES)}
+        version = archive.read(official.VERSION_FILE)
+    entries = {
+        path: entry
+        for path, entry in content.entries(commit).items()
+        if official.is_source(path) and not path.startswith("torch/csrc/")
+    }
+    built = members - {path for path in content.base_files if official.is_source(path)}
+    environment = runtime.line_environment(target, series)
+    with runtime.installed(target, series, environment, wheel) as python:
+        _link(folder, _fewest_links(built, entries.keys()), runtime.site_packages(python))
+        hold(folder, content.repo, entries)
         files.write(folder / official.VERSION_FILE, version)
-        yield python, folder
+        yield Runtime(python, {"PYTHONPATH": str(folder)})
 
 
 def _fewest_links(built: Set[str], real: Set[str]) -> set[str]:
@@ -79,13 +73,3 @@ def _link(folder: Path, links: Set[str], site: Path) -> None:
         for path, target in wanted.items():
             mirror.put(folder / path, git.SYMLINK, os.fsencode(target))
         files.write_json(record, wanted)
-
-
-def _forget_bytecode(folder: Path, file: Path) -> None:
-    """Python trusts bytecode whose source has the same size and was written in the same second."""
-    cache = file.with_name("__pycache__")
-    if file.suffix == ".py" and cache.is_dir():
-        for compiled in cache.glob(f"{file.stem}.*"):
-            compiled.unlink()
-            # A folder that a patch has emptied would still import, as a namespace package.
-            files.prune_empty_parents(compiled, folder)

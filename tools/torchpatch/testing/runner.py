@@ -1,12 +1,15 @@
-"""Runs one test file to its end, starting pytest again after each crash or timeout."""
+"""Runs one test file to its end in a fork of a server, and again after each crash or timeout."""
 
 import contextlib
+import json
 import os
+import select
 import signal
-import subprocess
+import socket
 import tempfile
 import threading
 import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,107 +17,142 @@ from torchpatch import environments, files, process
 from torchpatch.errors import Failure
 from torchpatch.testing import journal
 from torchpatch.testing.journal import Outcome
+from torchpatch.testing.tasks import Files, Runtime, Task
 
-PLUGIN = Path(__file__).parent / "plugin" / "torchpatch_recorder.py"
-# Upstream's pytest.ini and conftest.py are written for its own CI and its own pytest release.
-PYTEST_OPTIONS = (
-    "-p", PLUGIN.stem, "-p", "no:cacheprovider", "-p", "no:warnings", "-c", os.devnull,
-    "--noconftest", "--assert=plain", "--tb=native", "--capture=sys", "-o", "xfail_strict=true",
-    "--quiet",
-)  # fmt: skip
+GUEST = Path(__file__).parent / "guest"
+WARM = (
+    "torch",
+    "torch._dynamo",
+    "torch._inductor.compile_fx",
+    "torch.testing._internal.common_utils",
+)
+"""Imported once for all files. Where that fails, or there is a GPU, each file imports its own."""
 IMPORT_SECONDS = 600
 """However short a test's limit is, starting and importing may take this long."""
+_OPTIONS = ("-p", "no:cacheprovider", "--capture=sys", "-o", "xfail_strict=true", "--quiet")
 # These change what PyTorch's tests do, and a cached result must not depend on who ran it.
 _SHUT_OUT = ("PYTORCH_", "TORCH", "EXPECTTEST_", "PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS")
+_VARIABLES = {
+    "CI": None,
+    "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),  # Loopback.
+    "OMP_NUM_THREADS": "1",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTHONDONTWRITEBYTECODE": None,  # Without bytecode, importing torch takes thrice as long.
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+}
 
 
 @dataclass(frozen=True)
-class Task:
-    python: Path
-    torch: Path
-    """The folder that holds the package under test."""
-    tests: Path
-    file: str
-    only: tuple[str, ...]
-    left_out: tuple[str, ...]
-    journal: Path
+class Server:
+    control: socket.socket
+    python_path: str
+    folders: Mapping[Files, list[str]]
     timeout: float
+    stop: threading.Event
 
-
-def run_file(task: Task, kernels: Path, stop: threading.Event) -> None:
-    """Complete the task's journal, unless `stop` is set first."""
-    log_file = task.journal.with_suffix(".log")
-    while not (before := journal.read(task.journal)).complete and not stop.is_set():
-        with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
-            orders = {"journal": str(task.journal), "ended": list(before.tests)}
-            files.write_json(
-                Path(name, "orders"), orders | {"only": task.only, "left_out": task.left_out}
-            )
+    def run(self, task: Task, record: Path, kernels: Path) -> None:
+        """Complete the task's journal, unless `stop` is set first."""
+        while not (before := journal.read(record)).complete and not self.stop.is_set():
+            journal.append(record, event="starting")
             in_use = _keep_only_kernels(kernels)
-            status = _run_pytest(task, _variables(task, Path(name), kernels), log_file, stop)
+            with _scratch() as scratch:
+                orders = self._orders(task, scratch, kernels)
+                orders |= {"journal": str(record), "ended": list(before.tests)}
+                status = self._fork(orders, record)
+                printed = process.tail((scratch / "log").read_bytes(), 40)
             if status is not None and status >= 0:
-                in_use.unlink(missing_ok=True)
-        after = journal.read(task.journal)
-        if stop.is_set() or after.complete:
-            return
-        printed = process.tail(log_file.read_bytes(), 40)
-        if after.starts == before.starts:
-            raise Failure(f"pytest did not start in {task.python}", printed)
-        entry: dict[str, object]
-        if status is None:
-            entry = {"outcome": Outcome.TIMED_OUT, "timeout": task.timeout}
-            cause = f"no result in {task.timeout:g} s"
-        else:
-            entry, cause = {"outcome": Outcome.CRASHED}, f"the process {_ending(status)}"
-        entry["detail"] = f"{cause}\n{printed}"
-        if after.running:
-            journal.append(task.journal, event="ended", test=after.running, seconds=0, **entry)
-        elif len(after.tests) == len(before.tests):
-            journal.append(task.journal, event="unloaded", **entry)
+                in_use.unlink()
+            after = journal.read(record)
+            if self.stop.is_set() or after.complete:
+                return
+            entry: dict[str, object] = {"outcome": Outcome.CRASHED}
+            if status is None:
+                entry = {"outcome": Outcome.TIMED_OUT, "timeout": self.timeout}
+            entry["detail"] = f"{_ending(status, self.timeout)}\n{printed}"
+            if after.running is not None:
+                journal.append(record, event="ended", test=after.running, **entry)
+            elif len(after.tests) == len(before.tests):
+                journal.append(record, event="unloaded", **entry)
+
+    def _orders(self, task: Task, scratch: Path, kernels: Path) -> dict[str, object]:
+        root, *imports = self.folders[task.files]
+        (scratch / "log").touch()
+        return {
+            "file": os.path.join(root, task.file),
+            "options": task.options and [*_OPTIONS, *task.options, f"--rootdir={root}"],
+            "only": task.only,
+            "left_out": task.left_out,
+            "imports": imports,
+            "log": str(scratch / "log"),
+            "variables": {
+                "PYTHONPATH": os.pathsep.join([self.python_path, *imports]),
+                "TMPDIR": str(scratch),
+                "TORCHINDUCTOR_CACHE_DIR": str(kernels),
+                "TORCHPATCH_LENT": self.folders[task.lent][0] if task.lent else "",
+                "TORCH_EXTENSIONS_DIR": str(scratch / "extensions"),
+            },
+        }
+
+    def _fork(self, orders: Mapping[str, object], record: Path) -> int | None:
+        """The exit status; None if it was stopped, or wrote nothing to the journal for too long."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                socket.send_fds(self.control, [b"."], [theirs.fileno()])
+            ours.sendall(json.dumps(orders).encode() + b"\n")
+            size, since = 0, time.monotonic()
+            while not self.stop.is_set():
+                if select.select([ours], [], [], 0.2)[0]:
+                    return int(ours.recv(16) or -signal.SIGKILL)
+                if (now := record.stat().st_size) != size:
+                    size, since = now, time.monotonic()
+                elif (waited := time.monotonic() - since) > self.timeout:
+                    if waited > IMPORT_SECONDS or journal.read(record).running is not None:
+                        break
+            ours.shutdown(socket.SHUT_WR)
+            ours.recv(16)
+        return None
 
 
-def _run_pytest(
-    task: Task, env: dict[str, str], log_file: Path, stop: threading.Event
-) -> int | None:
-    """The exit status; None if it was stopped, or wrote nothing to the journal for too long."""
-    command: process.Command = [
-        task.python, "-m", "pytest", *PYTEST_OPTIONS, f"--rootdir={task.tests}",
-        task.tests / task.file,
-    ]  # fmt: skip
-    journal.append(task.journal, event="starting")
-    with (
-        log_file.open("wb") as sink,
-        process.spawn(command, cwd=task.tests / "test", env=env, stdout=sink.fileno()) as child,
-    ):
-        size, since = task.journal.stat().st_size, time.monotonic()
-        while not stop.is_set():
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                return child.wait(0.2)
-            if (now := task.journal.stat().st_size) != size:
-                size, since = now, time.monotonic()
-            elif (waited := time.monotonic() - since) > task.timeout:
-                if waited > IMPORT_SECONDS or journal.read(task.journal).running:
-                    break
-    return None
+@contextlib.contextmanager
+def serving(
+    runtime: Runtime,
+    compiler: Mapping[str, str],
+    folders: Mapping[Files, list[str]],
+    timeout: float,
+) -> Iterator[Server]:
+    inherited = (environments.clean_variables() | dict(compiler)).items()
+    kept = {name: value for name, value in inherited if not name.startswith(_SHUT_OUT)}
+    env = {name: one for name, one in {**kept, **_VARIABLES, **runtime.variables}.items() if one}
+    env["PATH"] = os.pathsep.join([str(runtime.python.parent), env.get("PATH", os.defpath)])
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(GUEST)]))
+    with _scratch() as scratch, (scratch / "log").open("wb") as log:
+        for modules in (WARM, ()) if runtime.has_torch else [()]:
+            ours, theirs = socket.socketpair()
+            command: process.Command = [runtime.python, GUEST / "torchpatch_server.py", *modules]
+            with (
+                ours,
+                theirs,
+                process.spawn(
+                    command, cwd=scratch, env=env, stdin=theirs.fileno(), stdout=log.fileno()
+                ) as child,
+            ):
+                theirs.close()
+                if select.select([ours], [], [], IMPORT_SECONDS)[0] and ours.recv(1):
+                    yield Server(ours, env["PYTHONPATH"], folders, timeout, threading.Event())
+                    ours.close()
+                    child.wait()
+                    return
+        printed = process.tail((scratch / "log").read_bytes())
+        raise Failure(f"pytest did not start in {runtime.python}", printed)
 
 
-def _variables(task: Task, scratch: Path, kernels: Path) -> dict[str, str]:
-    inherited = environments.activated(task.python).items()
-    env = {name: value for name, value in inherited if not name.startswith(_SHUT_OUT)}
-    env.pop("CI", None)
-    # Compiling PyTorch's Python files takes longer than most test files run.
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    env.setdefault("PYTHONPYCACHEPREFIX", str(task.journal.parents[1] / "bytecode"))
-    return env | {
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "PYTEST_PLUGINS": "torchpatch_collector",
-        "PYTHONHASHSEED": "0",
-        "PYTHONPATH": os.pathsep.join([str(task.torch), str(PLUGIN.parent)]),
-        "TORCHINDUCTOR_CACHE_DIR": str(kernels),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        "TORCHPATCH_ORDERS": str(scratch / "orders"),
-        "TORCH_EXTENSIONS_DIR": str(scratch / "extensions"),
-    }
+@contextlib.contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
+        yield Path(name)
 
 
 def _keep_only_kernels(cache: Path) -> Path:
@@ -137,7 +175,9 @@ def _keep_only_kernels(cache: Path) -> Path:
     return marker
 
 
-def _ending(status: int) -> str:
+def _ending(status: int | None, timeout: float) -> str:
+    if status is None:
+        return f"no result in {timeout:g} s"
     if status >= 0:
-        return f"ended with status {status}"
-    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        return f"the process ended with status {status}"
+    return f"the process was ended by signal {-status} ({signal.strsignal(-status)})"

@@ -1,58 +1,57 @@
 """Runs the tool's own tests."""
 
-import tempfile
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
-from torchpatch import environments, log, process
-from torchpatch.errors import Failure
-from torchpatch.settings import Settings
-from torchpatch.testing.batch import Results
+from torchpatch import environments, files
+from torchpatch.cache import Cache
 from torchpatch.testing.journal import Outcome, Result
-from torchpatch.testing.pool import workers
+from torchpatch.testing.lab import Lab, Results
+from torchpatch.testing.tasks import Runtime, Task, Torch
 
 TESTS = "tools/test"
 COMPILER_TESTS = "tools/test_compiler"
-# `make test LINE=...` exports its variables, which the commands under test would read.
-_MAKE_VARIABLES = "LINE PROFILE PYTORCH_SRC EXTRA SKIP BASE JOBS PYTHON OFFLINE WHEEL PATCH ONLY"
+_PARTS = (".ci", ".github", "docs", "patches", "scripts", "test", "tools")
 
 
-def environment(settings: Settings) -> Path:
-    return environments.named(settings.cache, "development")
+@dataclass(frozen=True)
+class Clone:
+    """Any of the tool's tests may read any of the project's files."""
+
+    root: Path
+
+    @functools.cached_property
+    def whole(self) -> str:
+        inside = (path for part in _PARTS for path in (self.root / part).rglob("*"))
+        paths = sorted(one for one in (*self.root.iterdir(), *inside) if one.is_file())
+        counted = (path for path in paths if "__pycache__" not in path.parts)
+        return files.digest(*(f"{at.relative_to(self.root)} {files.sha256(at)}" for at in counted))
+
+    def key(self, file: str) -> str:
+        return self.whole
+
+    def place(self, spare: Path) -> Sequence[Path]:
+        return [self.root]
 
 
-def run_tool_tests(settings: Settings, tests: str = TESTS) -> Results:
-    if not (settings.root / tests).is_dir():
+def environment(cache: Cache) -> Path:
+    return environments.named(cache, "development")
+
+
+def run_tool_tests(lab: Lab, root: Path, tests: str, unset: Iterable[str]) -> Results:
+    """`unset` are the variables of this command, which the commands under test would read."""
+    if not (root / tests).is_dir():
         return {tests: Result(Outcome.SKIPPED, detail="only a clone has the tool's tests")}
-    python = environment(settings)
-    log.info("Testing the tool")
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
-        report, printed = Path(folder, "report.xml"), Path(folder, "printed")
-        options = ["--quiet", "--tb=short", f"--numprocesses={workers(settings)}"]
-        command: process.Command = [python, "-m", "pytest", *options, f"--junitxml={report}", tests]
-        env = environments.activated(python)
-        for name in ("PYTHONDONTWRITEBYTECODE", *_MAKE_VARIABLES.split()):
-            env.pop(name, None)
-        status = process.logged(command, printed, cwd=settings.root, env=env)
-        cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
-        results = {_name(case): _result(case) for case in cases}
-        if status and all(result.outcome != Outcome.FAILED for result in results.values()):
-            raise Failure(
-                "pytest could not run the tool's tests", process.tail(printed.read_bytes())
-            )
-        log.info(f"  {tests}: {process.tail(printed.read_bytes(), 1)}")
-    return results
+    cache, clone = lab.target.cache, Clone(root)
 
+    @contextlib.contextmanager
+    def opened() -> Iterator[Runtime]:
+        variables = dict.fromkeys(unset, "") | {"TORCHPATCH_CACHE": str(cache.root)}
+        yield Runtime(environment(cache), variables, has_torch=False)
 
-def _name(case: ElementTree.Element) -> str:
-    # A file that cannot be collected has no class name, and its own in place of a test's.
-    steps = (case.get("classname") or case.get("name", "")).split(".")
-    return "::".join(["/".join(steps[:3]) + ".py", *steps[3:], case.get("name", "")])
-
-
-def _result(case: ElementTree.Element) -> Result:
-    outcomes = {"failure": Outcome.FAILED, "error": Outcome.FAILED, "skipped": Outcome.SKIPPED}
-    for child in case:
-        if child.tag in outcomes:
-            return Result(outcomes[child.tag], detail=child.text or child.get("message", ""))
-    return Result(Outcome.PASSED)
+    tool = Torch("tool", "tool", "none", "the tool", opened)
+    found = (str(path.relative_to(root)) for path in (root / tests).glob("test_*.py"))
+    return lab.check([Task(tool, clone, file, options=("--tb=short",)) for file in found])

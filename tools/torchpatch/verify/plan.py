@@ -1,15 +1,18 @@
-"""verify.toml: upstream's suites for a line, the tests left out, and the changes intended."""
+"""verify.toml: others' suites for a line, the tests left out, and the changes intended."""
 
 import fnmatch
+import re
 import tomllib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from torchpatch.errors import Failure
 from torchpatch.series.text import read_text
 
 FILE_NAME = "verify.toml"
+_KEYS = ("include", "suites", "libraries", "left_out", "intended")
 
 
 @dataclass(frozen=True)
@@ -19,74 +22,73 @@ class Entry:
     """A glob for `Class::name`, or for `Class` alone."""
     reason: str
 
-    def matches(self, suite: str, test: str) -> bool:
+    def matches(self, test: str) -> bool:
         scopes = (test, test.partition("[")[0], test.partition("::")[0])
-        return suite == self.suite and any(fnmatch.fnmatch(one, self.tests) for one in scopes)
+        return any(fnmatch.fnmatch(one, self.tests) for one in scopes)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
-    suites: tuple[str, ...] = ()
-    left_out: tuple[Entry, ...] = ()
-    intended: tuple[Entry, ...] = ()
+    suites: list[str] = field(default_factory=list)
+    libraries: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The name and the SHA-256 of each project's wheel or source distribution."""
+    left_out: list[Entry] = field(default_factory=list)
+    intended: list[Entry] = field(default_factory=list)
 
 
 def suite_name(text: str) -> str:
-    """`dynamo/test_subclasses`, from that or from the file's path."""
-    if text.startswith("/") or ".." in PurePosixPath(text).parts:
-        raise Failure(f"the suite {text} is outside PyTorch's test folder")
+    """`dynamo/test_subclasses` or `library:path`, from that or from the file's path."""
+    path = PurePosixPath(text.rpartition(":")[2])
+    if path.is_absolute() or ".." in path.parts:
+        raise Failure(f"the suite {text} is outside its source")
     return text.removeprefix("test/").removesuffix(".py")
-
-
-def suite_file(suite: str) -> str:
-    return f"test/{suite}.py"
 
 
 def read_plan(folders: Iterable[Path | None]) -> Plan:
     """The sum of the folders' files: the line's, then EXTRA's."""
-    plan = Plan()
-    for path in (folder / FILE_NAME for folder in folders if folder):
-        if path.exists():
-            more = _read(path)
-            plan = Plan(
-                tuple(dict.fromkeys(plan.suites + more.suites)),
-                plan.left_out + more.left_out,
-                plan.intended + more.intended,
-            )
+    plan, read = Plan(), set()
+    paths = [one / FILE_NAME for one in folders if one and (one / FILE_NAME).exists()]
+    for path in paths:
+        if path.resolve() not in read:
+            read.add(path.resolve())
+            paths += _add(plan, path)
+    plan.suites = list(dict.fromkeys(plan.suites))
     return plan
 
 
-def _read(path: Path) -> Plan:
+def _add(plan: Plan, path: Path) -> list[Path]:
+    """Add the file to `plan`, and return those that it includes."""
     try:
         table = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise Failure(f"{path} is not valid TOML: {error}") from None
-    keys = ("suites", "left_out", "intended")
     for key, value in table.items():
-        if key not in keys:
-            raise Failure(f"{path}: unknown key {key}", f"The keys are: {', '.join(keys)}")
+        if key not in _KEYS:
+            raise Failure(f"{path}: unknown key {key}", f"The keys are: {', '.join(_KEYS)}")
         if not isinstance(value, list):
             raise Failure(f"{path}: {key} must be a list", "See docs/verify.md.")
-    suites = table.get("suites", [])
-    if not all(isinstance(suite, str) and suite for suite in suites):
-        raise Failure(f'{path}: each suite must be a name such as "dynamo/test_subclasses"')
-    entries = [_entries(path, key, table.get(key, [])) for key in keys[1:]]
-    return Plan(tuple(map(suite_name, suites)), *entries)
+    if not _are_texts([*table.get("suites", []), *table.get("include", [])]):
+        raise Failure(f"{path}: suites and include list names in quotes")
+    plan.suites += map(suite_name, table.get("suites", []))
+    for one in _tables(path, table, "libraries", file=r"\w+-[^/]+", sha256="[0-9a-f]{64}"):
+        plan.libraries[one["file"].partition("-")[0]] = one["file"], one["sha256"]
+    for key, entries in (("left_out", plan.left_out), ("intended", plan.intended)):
+        for one in _tables(path, table, key, test=".+::.+", reason=".+"):
+            suite, _, tests = one["test"].partition("::")
+            entries.append(Entry(suite_name(suite), tests, " ".join(one["reason"].split())))
+    return [path.parent / name for name in table.get("include", [])]
 
 
-def _entries(path: Path, key: str, tables: Sequence[object]) -> tuple[Entry, ...]:
-    entries = []
-    for number, table in enumerate(tables, 1):
-        if not (
-            isinstance(table, dict)
-            and table.keys() == {"test", "reason"}
-            and all(isinstance(value, str) and value.strip() for value in table.values())
-            and "::" in table["test"]
-        ):
+def _tables(path: Path, table: dict[str, Any], key: str, **forms: str) -> list[dict[str, str]]:
+    for number, one in enumerate(table.get(key, []), 1):
+        sound = isinstance(one, dict) and one.keys() == forms.keys() and _are_texts(one.values())
+        if not (sound and all(re.fullmatch(forms[name], one[name], re.DOTALL) for name in one)):
             raise Failure(
-                f"{path}: [[{key}]] number {number} needs a test and a reason, and nothing else",
-                'For example: test = "test_torch::TestTorch::test_dir"',
+                f"{path}: [[{key}]] number {number} needs a {' and a '.join(forms)}, and no more",
+                "docs/verify.md has an example.",
             )
-        suite, _, tests = table["test"].partition("::")
-        entries.append(Entry(suite_name(suite), tests, " ".join(table["reason"].split())))
-    return tuple(entries)
+    return list(table.get(key, []))
+
+
+def _are_texts(values: Iterable[object]) -> bool:
+    return all(isinstance(value, str) and value.strip() for value in values)

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torchpatch import log
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
+from torchpatch.testing.content import Tests, named_tests
 from torchpatch.testing.journal import FAILING, Outcome, Result, Run
-from torchpatch.verify.lab import Job, Lab
-from torchpatch.verify.subject import Build, Subject
+from torchpatch.testing.lab import Lab
+from torchpatch.testing.tasks import Loose, Task, Torch
+from torchpatch.verify.subject import Subject
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """The runs of one test file."""
 
-    before: Job
-    after: Job
-    end: Job | None
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [job for job in (self.before, self.after, self.end) if job]
+    before: Task
+    after: Task
+    end: Task | None
+    newest: Task | None
+    """On the newest official release, which says whether `Upstream-Status` is true."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class History:
     before: Result
     after: Result
     end: Result | None
+    newest: Result | None
 
     @property
     def fixed(self) -> bool:
@@ -59,60 +60,69 @@ class Proof:
     problems: tuple[str, ...] = ()
     """Those of the patch as a whole. Each test has its own."""
     notes: tuple[str, ...] = ()
-    left: str | None = None
-    """What remains for a full run."""
+    complete: bool = True
 
 
-def plan_trials(subject: Subject, patch: Patch, end: Build | None) -> list[Trial]:
+def plan_trials(
+    subject: Subject, patch: Patch, end: Torch | None, newest: tuple[Torch, Loose] | None
+) -> list[Trial]:
     """The test file always comes from the patch, also for the commit before it."""
-    index = subject.patches.index(patch)
-    parent, commit = subject.commits[index : index + 2]
-    compiled = subject.needs_compiler(commit)
-    selections: dict[str, list[str]] = {}
-    for test in map(str, patch.trailers.tests):
-        file, _, name = test.partition("::")
-        selections.setdefault(file, []).append(name)
+    index = subject.patches.index(patch) + 1
+    own, last = (Tests(subject.content, subject.commits[at]) for at in (index, -1))
+    before, after = subject.torch(index - 1, index), subject.torch(index, index)
+    measured = not patch.extra and patch.trailers.standing in ("Pending", "Submitted", "Backport")
+    alone = Loose({file: path.read_bytes() for file, path in patch.test_files.items()})
     trials = []
-    for file, names in selections.items():
-        only = tuple(sorted(names)) if all(names) else ()
-        last = Job(end, end.commit, file, only, label="at the end of the series") if end else None
-        trials.append(
-            Trial(
-                Job(Build(parent, compiled), commit, file, only, label=f"before {patch.name}"),
-                Job(Build(commit, compiled), commit, file, only, label=f"after {patch.name}"),
-                last,
-            )
+    for file, only in named_tests([patch]).items():
+        # A file that stands alone is run on the newest release once for all the lines.
+        there = alone if alone.key(file) else own
+        trial = Trial(
+            Task(before, own, file, only, label=f"before {patch.name}"),
+            Task(after, own, file, only, label=f"after {patch.name}"),
+            Task(end, last, file, only, label="at the end of the series") if end else None,
+            Task(newest[0], there, file, only, lent=newest[1]) if newest and measured else None,
         )
+        trials.append(trial)
     return trials
 
 
-def judge(lab: Lab, patch: Patch, trials: Sequence[Trial]) -> Proof:
+def judge(lab: Lab, series: Series, patch: Patch, trials: Sequence[Trial]) -> Proof:
     tests: list[History] = []
-    problems = list(trailer_problems(lab.subject.series, patch))
-    notes, left = [], None
+    problems = list(trailer_problems(series, patch))
+    notes, complete = [], all(lab.result(task) for trial in trials for task in trial if task)
     for trial in trials:
-        before, after = lab.result(trial.before), lab.result(trial.after)
-        end = lab.result(trial.end) if trial.end else None
+        before, after, end, newest = (lab.result(task) if task else None for task in trial)
         if not (before and after):
             verdict = "failed" if problems else "not run"
-            return Proof(patch, verdict, problems=tuple(problems), left=patch.name)
-        if not end:
-            left = f"{patch.name} at the end of the series"
+            return Proof(patch, verdict, problems=tuple(problems), complete=False)
         file = trial.after.file
         problems += _emptiness(trial.after, after)
         if before.unloaded and before.unloaded.outcome in FAILING and after.tests:
             notes.append(f"{file} cannot be imported before the patch: {before.unloaded.reason}")
         for name in {**after.tests, **before.tests, **(end.tests if end else {})}:
-            results = before.result(name), after.result(name), end.result(name) if end else None
-            tests.append(History(f"{file}::{name}", *results))
-    if tests and not patch.trailers.prepares and not any(test.fixed for test in tests):
+            last, there = (run.result(name) if run else None for run in (end, newest))
+            history = before.result(name), after.result(name), last, there
+            tests.append(History(f"{file}::{name}", *history))
+    fixed = [test for test in tests if test.fixed]
+    if tests and not patch.trailers.prepares and not fixed:
         problems.append(f"no test goes from failing to passing: {_why_unproven(tests)}")
+    problems += _untrue_status(patch, fixed)
     notes += _inconclusive(tests)
+    verdict = "proven" if fixed else "prepares"
     if problems or any(test.fault for test in tests):
         verdict = "failed"
-    else:
-        verdict = "proven" if any(test.fixed for test in tests) else "prepares"
-    return Proof(patch, verdict, tuple(tests), tuple(problems), tuple(notes), left)
+    return Proof(patch, verdict, tuple(tests), tuple(problems), tuple(notes), complete)
+
+
+def _untrue_status(patch: Patch, fixed: Sequence[History]) -> Iterator[str]:
+    there = [(test.test, test.newest) for test in fixed if test.newest]
+    failing = [(test, result) for test, result in there if result.outcome != Outcome.PASSED]
+    standing, where = patch.trailers.standing, "on the newest official release"
+    if standing == "Backport" and failing:
+        test, result = failing[0]
+        yield f"it says Backport, but {test} does not pass {where}: {result.reason}"
+    elif standing != "Backport" and there and len(there) == len(fixed) and not failing:
+        yield f"it says {standing}, but all that it fixes passes {where}"
 
 
 def trailer_problems(series: Series, patch: Patch) -> Iterator[str]:
@@ -126,19 +136,15 @@ def trailer_problems(series: Series, patch: Patch) -> Iterator[str]:
             yield f"`Prepares: {name}` names no later patch of the series"
 
 
-def _emptiness(job: Job, run: Run) -> Iterator[str]:
+def _emptiness(task: Task, run: Run) -> Iterator[str]:
     if run.unloaded and run.unloaded.outcome == Outcome.MISSING:
-        yield f"{job.file} does not exist"
+        yield f"{task.file} does not exist"
     elif run.unloaded:
-        yield f"{job.file} {run.tally} after the patch: {run.unloaded.reason}"
-    elif not job.only and not run.tests:
-        yield f"{job.file} collected no tests"
+        yield f"{task.file} {run.tally} after the patch: {run.unloaded.reason}"
+    elif not task.only and not run.tests:
+        yield f"{task.file} collected no tests"
     else:
-        for name in job.only:
-            if not any(
-                one == name or one.startswith((f"{name}::", f"{name}[")) for one in run.tests
-            ):
-                yield f"{job.file}::{name} collected no tests"
+        yield from (f"{task.file}::{one} collected no tests" for one in task.only if run.lacks(one))
 
 
 def _why_unproven(tests: Sequence[History]) -> str:

@@ -1,11 +1,13 @@
 """A report as files for CI: JSON with every result, and JUnit XML with every judgement."""
 
+import dataclasses
 import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 from torchpatch import files
+from torchpatch.markdown import escaped
 from torchpatch.series.load import series_hash
 from torchpatch.testing.journal import Outcome, Result
 from torchpatch.verify import table
@@ -18,7 +20,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def write(report: Report, folder: Path) -> None:
-    texts = (json.dumps(as_json(report), indent=1), as_junit(report), table.render(report))
+    texts = json.dumps(as_json(report), indent=1), as_junit(report), table.render(report, escaped)
     for name, text in zip(NAMES, texts, strict=True):
         files.write(folder / name, text.encode(errors="replace") + b"\n")
 
@@ -31,13 +33,14 @@ def as_json(report: Report) -> dict[str, object]:
         "complete": not report.left,
         "line": subject.series.line,
         "series_hash": series_hash(subject.series.pin, subject.series.patches),
-        "build": subject.settings.profile if subject.end.compiled else "wheel",
-        "files_run": report.files_run,
+        "build": subject.target.profile if subject.needs_compiler(-1) else "wheel",
+        "files_run": len(report.lab.finished),
         "patches": [_patch_json(proof) for proof in report.proofs],
         "suites": [_suite_json(comparison) for comparison in report.comparisons],
+        "behaviours": report.behaviours and dataclasses.asdict(report.behaviours),
         "notes": report.notes,
         "left": report.left,
-        "error": report.failure and str(report.failure),
+        "error": report.lab.failure and str(report.lab.failure),
     }
 
 
@@ -48,6 +51,7 @@ def _patch_json(proof: Proof) -> dict[str, object]:
             "before": test.before.outcome,
             "after": test.after.outcome,
             "end": test.end and test.end.outcome,
+            "newest": test.newest and test.newest.outcome,
         }
         | ({"problem": test.fault[0], "detail": test.fault[1].detail} if test.fault else {})
         for test in proof.tests
@@ -75,7 +79,8 @@ def _suite_json(one: Comparison) -> dict[str, object]:
         for change in one.changes
     ]
     return {
-        "suite": one.suite,
+        "suite": one.suite.name,
+        "from": one.suite.origin,
         "verdict": one.verdict,
         "problems": one.problems,
         "notes": one.notes,
@@ -105,7 +110,7 @@ def as_junit(report: Report) -> str:
             else:
                 _case(suite, test.test, test.last)
     for one in report.comparisons:
-        suite = _suite(root, one.suite, "comparison", one.verdict, one.problems)
+        suite = _suite(root, one.suite.name, "comparison", one.verdict, one.problems)
         changes = {change.test: change for change in one.changes}
         for name, before, after in _pairs(one):
             if change := changes.get(name):
@@ -113,8 +118,10 @@ def as_junit(report: Report) -> str:
                 _case(suite, name, after, tag, f"{change.kind}: {table.describe(change)}")
             else:
                 _case(suite, name, after, message=f"{before.outcome} unpatched, {after.outcome}")
-    if report.failure:
-        _suite(root, "verify", "run", "failed", (str(report.failure),))
+    if report.behaviours:
+        _suite(root, "behaviours", "record", "ok", tuple(report.behaviours.problems))
+    if report.lab.failure:
+        _suite(root, "verify", "run", "failed", (str(report.lab.failure),))
     for element in (root, *root):
         for attribute, tag in [("tests", "testcase"), ("failures", "failure"), ("skipped",) * 2]:
             element.set(attribute, str(len(element.findall(f".//{tag}"))))

@@ -3,145 +3,106 @@
 import contextlib
 import dataclasses
 import functools
-import platform
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, files
 from torchpatch.build import compiled
+from torchpatch.build.target import Target
 from torchpatch.errors import Failure
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
-from torchpatch.settings import Settings
 from torchpatch.source import official
-from torchpatch.testing import overlay
-from torchpatch.tree.apply import Applied, apply
-from torchpatch.verify.content import Content
-
-
-@dataclass(frozen=True)
-class Build:
-    commit: str
-    compiled: bool
-    """If not, the commit's Python files run on the official wheel's binaries."""
+from torchpatch.testing import overlay, runtime
+from torchpatch.testing.content import Content
+from torchpatch.testing.tasks import Runtime, Torch
+from torchpatch.tree.apply import Applied
+from torchpatch.wheels.chain import wheel_chain
 
 
 @dataclass(frozen=True)
 class Subject:
-    settings: Settings
+    target: Target
     series: Series
     patches: tuple[Patch, ...]
     commits: tuple[str, ...]
     """The base, then one for each of `patches`."""
     content: Content
-    source: Applied | None
+    source: Applied | None = None
     """None where the commits stand on a wheel's files, which cannot be compiled."""
+    fits_wheel: bool = True
+    """Whether the official binaries are those of the base, and suit this interpreter."""
 
-    @property
-    def has_upstream_tests(self) -> bool:
-        return self.source is not None
+    def needs_compiler(self, index: int) -> bool:
+        commit = self.commits[index]
+        return bool(self.source) and (not self.fits_wheel or self.content.needs_compiler(commit))
 
-    @property
-    def end(self) -> Build:
-        return Build(self.commits[-1], self.needs_compiler(self.commits[-1]))
+    def torch(self, index: int, like: int) -> Torch:
+        """The PyTorch of one commit, made in the way that the commit at `like` needs."""
+        commit, total, content = self.commits[index], len(self.patches), self.content
+        step = (
+            f"up to {self.patches[index - 1].name} ({index} of {total})" if index else "unpatched"
+        )
+        if not self.needs_compiler(like):
+            name = f"the official wheel, {step}"
+            return overlay.overlay(self.target, self.series, content, commit, name)
+        return Torch(
+            files.digest(self._recipe, content.code_key(commit)),
+            self.series.pin.version,
+            files.digest(self._recipe, content.header_key(commit)),
+            f"the {self.target.profile} build, {step}",
+            functools.partial(self._compiled, commit),
+        )
 
-    def commit_of(self, patch: Patch) -> str:
-        return self.commits[self.patches.index(patch) + 1]
-
-    def needs_compiler(self, commit: str) -> bool:
-        if self.source is None:
-            return False
-        return not self._wheel_will_do or self.content.needs_compiler(commit)
-
-    def position(self, build: Build) -> tuple[bool, int]:
-        return build.compiled, self.commits.index(build.commit)
-
-    def describe(self, build: Build) -> str:
-        index = self.commits.index(build.commit)
-        where = f"the {self.settings.profile} build" if build.compiled else "the official wheel"
-        if index == 0:
-            return f"{where}, unpatched"
-        return f"{where}, up to {self.patches[index - 1].name} ({index} of {len(self.patches)})"
-
-    def key(self, build: Build) -> str:
-        return files.digest(self._binaries_key(build), self.content.code_key(build.commit))
-
-    def header_key(self, build: Build) -> str:
-        return files.digest(self._binaries_key(build), self.content.header_key(build.commit))
+    @functools.cached_property
+    def _recipe(self) -> str:
+        assert self.source
+        pins = (environments.pins("patch-tests"), self.series.folder / runtime.PINS)
+        packages = (files.sha256(path) for path in pins if path.exists())
+        return files.digest(compiled.recipe_key(self.target, self.source), *packages)
 
     @contextlib.contextmanager
-    def opened(self, build: Build) -> Iterator[tuple[Path, Path]]:
-        """Yield an interpreter, and the folder from which it imports that PyTorch."""
-        if build.compiled and self.source:
-            with compiled.compiled(self.settings.target, self.source, build.commit) as folder:
-                yield compiled.runtime_python(self.settings.target, self.series), folder
-        else:
-            repo = self.content.repo
-            with overlay.overlaid(self.settings, self.series, repo, build.commit) as found:
-                yield found
-
-    @functools.cached_property
-    def _wheel_will_do(self) -> bool:
-        """Whether the official binaries are those of the base, and suit this interpreter."""
-        try:
-            official.wheel_name(self.series.pin, self.settings.python)
-        except Failure:
-            return False
-        return not self.settings.base
-
-    def _binaries_key(self, build: Build) -> str:
-        return self._compiled_key if build.compiled else self._wheel_key
-
-    @functools.cached_property
-    def _wheel_key(self) -> str:
-        pin = self.series.pin
-        return self._with_runtime(pin.wheels[official.wheel_name(pin, self.settings.python)])
-
-    @functools.cached_property
-    def _compiled_key(self) -> str:
+    def _compiled(self, commit: str) -> Iterator[Runtime]:
         assert self.source
-        return self._with_runtime(compiled.recipe_key(self.settings.target, self.source))
-
-    def _with_runtime(self, *parts: str | bytes) -> str:
-        python = repr(environments.python_version(self.settings.python))
-        packages = environments.pins("patch-tests").read_bytes()
-        return files.digest(*parts, python, platform.machine(), packages)
+        bytecode = self.target.cache.results(self.series.pin.version) / "bytecode"
+        with compiled.compiled(self.target, self.source, commit) as folder:
+            variables = {"PYTHONPATH": str(folder), "PYTHONPYCACHEPREFIX": str(bytecode)}
+            yield Runtime(runtime.without_torch(self.target, self.series), variables)
 
 
-def checkout_subject(settings: Settings, series: Series) -> Subject:
-    """The whole series, on the source that `apply` gets."""
-    applied = apply(settings.selection, settings.source, allow_rewritten=True)
-    checkout = applied.checkout
-    if checkout.base.origin == "wheel" and not all(patch.python_only for patch in series.patches):
-        compiled.check_buildable(settings.target, series, "wheel")
-    commits = (checkout.base.commit, *(link.commit for link in applied.links))
-    content = _content(checkout.path, commits[0], series)
+def has_wheel(series: Series, python: Path) -> bool:
+    try:
+        return bool(official.wheel_name(series.pin, python))
+    except Failure:
+        return False
+
+
+def checkout_subject(target: Target, applied: Applied, *, fork: bool) -> Subject:
+    """The whole series, on the source that `apply` got."""
+    series, checkout = applied.series, applied.checkout
     source = None if checkout.base.origin == "wheel" else applied
-    return Subject(settings, series, series.patches, commits, content, source)
+    if not source and not all(patch.python_only for patch in series.patches):
+        compiled.check_buildable(target, series, "wheel")
+    commits = (checkout.base.commit, *(link.commit for link in applied.links))
+    content = Content(checkout.path, commits[0], series.patches)
+    fits_wheel = not fork and has_wheel(series, target.python)
+    return Subject(target, series, series.patches, commits, content, source, fits_wheel)
 
 
-def wheel_subject(settings: Settings, series: Series) -> Subject:
+def wheel_subject(target: Target, series: Series) -> Subject:
     """The patches that need no compiler, not even for one that they depend on."""
+    wheel = official.obtain(target.cache, series.pin, target.python)
+    chain = wheel_chain(target.cache, for_wheel(series), wheel)
+    commits = (chain.base, *(link.commit for link in chain.links))
+    content = Content(chain.repo, chain.base, series.patches)
+    return Subject(target, series, chain.patches, commits, content)
+
+
+def for_wheel(series: Series) -> Series:
     absent: set[str] = set()
     for patch in series.patches:
         if not patch.python_only or absent.intersection(patch.trailers.depends):
             absent.add(patch.name)
     kept = tuple(patch for patch in series.patches if patch.name not in absent)
-    chain = overlay.wheel_chain(
-        settings.cache,
-        dataclasses.replace(series, patches=kept),
-        official.obtain(settings.cache, series.pin, settings.python),
-    )
-    commits = (chain.base, *(link.commit for link in chain.links))
-    content = _content(chain.repo, chain.base, series)
-    return Subject(settings, series, chain.patches, commits, content, None)
-
-
-def _content(repo: Path, base: str, series: Series) -> Content:
-    named = (
-        test.partition("::")[0]
-        for patch in series.patches
-        for test in map(str, patch.trailers.tests)
-    )
-    return Content(repo, base, named)
+    return dataclasses.replace(series, patches=kept)

@@ -1,9 +1,9 @@
 """A report as text: tables that are also Markdown, then what went wrong and what was left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from torchpatch import log
-from torchpatch.markdown import table
+from torchpatch.markdown import escaped, table
 from torchpatch.testing.journal import Result, tally
 from torchpatch.verify.proof import Proof
 from torchpatch.verify.run import Report
@@ -13,20 +13,22 @@ SHOWN = 10
 """Tests listed for one patch or suite. The files have them all."""
 
 
-def render(report: Report) -> str:
+def render(report: Report, quote: Callable[[str], str] = str) -> str:
+    """The tables are always Markdown. `quote` makes the rest so too."""
     patches = [_patch_row(proof) for proof in report.proofs]
     suites = [_suite_row(comparison) for comparison in report.comparisons]
+    subject, behaviours = report.subject, report.behaviours
+    absent = len(subject.series.patches) - len(subject.patches)
+    left = "The time limit was reached. " * report.lab.out_of_time + "Left to a full run"
     blocks = [
         table(["Patch", "Fixed", "Before", "After", "End of series", "Verdict"], patches),
-        table(["Suite", "Unpatched", "Patched", "Regressions", "Verdict"], suites),
-        *(_section(one.patch.name, list(_patch_lines(one))) for one in report.proofs),
-        *(_section(one.suite, list(_suite_lines(one))) for one in report.comparisons),
-        "\n".join(report.notes),
-        _section(
-            f"{'The time limit was reached. ' if report.out_of_time else ''}"
-            "Left to a full `make verify`",
-            report.left,
-        ),
+        table(["Suite", "From", "Unpatched", "Patched", "Regressions", "Verdict"], suites),
+        *(_section(one.patch.name, _patch_lines(one), quote) for one in report.proofs),
+        *(_section(one.suite.name, _suite_lines(one), quote) for one in report.comparisons),
+        _section("Other lines' tests", behaviours.problems if behaviours else (), quote),
+        *map(quote, report.notes),
+        f"PYTHON_ONLY left out {log.count(absent, 'patch')}." if absent else "",
+        _section(left, report.left, quote),
         _summary(report),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -41,19 +43,20 @@ def describe(change: Change) -> str:
     return f"{moved}; {f'caused by {change.patch}' if change.patch else 'not yet traced'}"
 
 
-def _section(title: str, lines: Sequence[str]) -> str:
-    return "\n  ".join([f"{title}:", *lines]) if lines else ""
+def _section(title: str, lines: Iterable[str], quote: Callable[[str], str]) -> str:
+    items = [f"- {quote(line)}" for line in lines]
+    return "\n".join([f"{quote(title)}:", *items]) if items else ""
 
 
 def _patch_row(proof: Proof) -> list[str]:
     verdict = proof.verdict.replace("failed", "FAILED")
     if verdict == "prepares":
-        verdict += " " + ", ".join(proof.patch.trailers.prepares)
+        verdict += " " + escaped(", ".join(proof.patch.trailers.prepares))
     if not proof.tests:
-        return [proof.patch.name, "", "", "", "", verdict]
+        return [escaped(proof.patch.name), "", "", "", "", verdict]
     ends = [test.end.outcome for test in proof.tests if test.end]
     return [
-        proof.patch.name,
+        escaped(proof.patch.name),
         str(sum(test.fixed for test in proof.tests)),
         tally(test.before.outcome for test in proof.tests),
         tally(test.after.outcome for test in proof.tests),
@@ -63,13 +66,10 @@ def _patch_row(proof: Proof) -> list[str]:
 
 
 def _suite_row(one: Comparison) -> list[str]:
-    runs = [run.tally if run else "" for run in (one.before, one.after)]
-    regressions = sum(change.kind == "regression" for change in one.changes)
-    compared = one.verdict != "not run" and not one.problems
     return [
-        one.suite,
-        *runs,
-        str(regressions) if compared else "",
+        *map(escaped, (one.suite.name, one.suite.origin)),
+        *(run.tally if run else "" for run in (one.before, one.after)),
+        "" if one.verdict == "not run" or one.problems else str(len(one.regressions)),
         one.verdict.replace("failed", "FAILED"),
     ]
 
@@ -77,29 +77,21 @@ def _suite_row(one: Comparison) -> list[str]:
 def _patch_lines(proof: Proof) -> Iterator[str]:
     yield from (f"error: {problem}" for problem in proof.problems)
     faults = [(test.test, *test.fault) for test in proof.tests if test.fault]
-    yield from _some([_explained(f"error: {test}: {how}", why) for test, how, why in faults])
+    yield from log.first([_explained(f"error: {a}: {how}", why) for a, how, why in faults], SHOWN)
     yield from (f"note: {note}" for note in proof.notes)
 
 
 def _suite_lines(one: Comparison) -> Iterator[str]:
     yield from (f"error: {problem}" for problem in one.problems)
     for kind in ("regression", "flaky", "intended"):
-        lines = [
-            (f"{kind}: {change.test}: {describe(change)}", change.after)
-            for change in one.changes
-            if change.kind == kind
-        ]
-        yield from _some([_explained(*pair) if kind != "intended" else pair[0] for pair in lines])
+        changes = (change for change in one.changes if change.kind == kind)
+        lines = [_explained(f"{kind}: {it.test}: {describe(it)}", it.after) for it in changes]
+        yield from log.first(lines, SHOWN)
     yield from (f"note: {note}" for note in one.notes)
 
 
 def _explained(line: str, result: Result) -> str:
     return f"{line}\n    {result.reason}" if result.reason else line
-
-
-def _some(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - SHOWN
-    return [*lines[:SHOWN], *([f"and {more} more, which verify.json lists"] if more > 0 else [])]
 
 
 def _summary(report: Report) -> str:
@@ -111,5 +103,7 @@ def _summary(report: Report) -> str:
         if verdicts:
             counts = ", ".join(f"{verdicts.count(one)} {one}" for one in dict.fromkeys(verdicts))
             parts.append(f"{log.count(len(verdicts), noun)} ({counts})")
-    state = "FAILED" if not report.ok else "Passed so far" if report.left else "Passed"
+    if report.behaviours:
+        parts.append(f"{len(report.behaviours.found)} of the other lines' test files pass")
+    state = ("Passed" if report.ok else "FAILED") + " so far, partial" * bool(report.left)
     return f"{state}: {'; '.join(parts) or 'there was nothing to verify'}"

@@ -10,6 +10,7 @@ import json
 import multiprocessing
 import multiprocessing.connection
 import os
+import pkgutil
 import resource
 import signal
 import sys
@@ -22,7 +23,6 @@ from typing import Any
 
 from .registry import EXAMPLES, Example, Unavailable, difference
 
-TOPICS = ("collectives", "opaque", "overrides", "functionalize")
 # What jvp, torch.compile and make_fx would otherwise import again in every fork.
 PRELOADED = (
     "torch._decomp.decompositions_for_jvp",
@@ -120,8 +120,10 @@ def survey(jobs: int) -> dict[str, object]:
     for name in PRELOADED:
         with contextlib.suppress(Exception):  # Other releases have other modules.
             importlib.import_module(name)
-    for name in TOPICS:
-        importlib.import_module(f".{name}", __package__)
+    for module in pkgutil.iter_modules([os.path.dirname(__file__)]):
+        importlib.import_module(f".{module.name}", __package__)
+    topics = [example.topic for example in EXAMPLES]
+    EXAMPLES.sort(key=lambda example: topics.index(example.topic))
     with concurrent.futures.ProcessPoolExecutor(jobs, FORK) as pool:
         verdicts = list(pool.map(judge, range(len(EXAMPLES))))
     manifest = Path(found.origin).with_name("torchpatch.json")
