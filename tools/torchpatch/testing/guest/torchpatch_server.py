@@ -50,7 +50,7 @@ def main() -> None:
 
 def supervise(connection: socket.socket) -> None:
     """Send the file's exit status. All that it started ends with it, or when the tool hangs up."""
-    os.setsid()
+    os.setpgid(0, 0)
     orders = json.loads(connection.makefile().readline())
     if (child := os.fork()) == 0:
         os.setpgid(0, 0)
