@@ -74,7 +74,7 @@ def loss(x, weight):
 
 
 class TestFunctionUnderTransforms(TestCase):
-    def check(self, fn, requires_grad=True, fullgraph=True):
+    def check(self, fn, requires_grad=True, **options):
         def run(f):
             x = torch.linspace(0.2, 3, 6).view(2, 3).requires_grad_(requires_grad)
             weight = torch.tensor([1.0, 2, 3], requires_grad=requires_grad)
@@ -84,11 +84,15 @@ class TestFunctionUnderTransforms(TestCase):
             return result, x.grad, weight.grad
 
         torch._dynamo.reset()
-        compiled = torch.compile(fn, backend="aot_eager", fullgraph=fullgraph)
+        options.setdefault("fullgraph", True)
+        compiled = torch.compile(fn, backend="aot_eager", **options)
         self.assertEqual(run(compiled), run(fn))
 
     def test_backward_through_vmap(self):
         self.check(lambda x, w: vmap(scale, (0, None))(x, w))
+
+    def test_dynamic_shapes(self):
+        self.check(lambda x, w: vmap(scale, (0, None))(x, w), dynamic=True)
 
     def test_backward_through_nested_vmap(self):
         self.check(lambda x, w: vmap(vmap(scale), (0, None))(x, w))
