@@ -371,3 +371,16 @@ def test_a_librarys_suite_runs_from_its_pinned_archive(project, monkeypatch):
     printed = project.verify(status=1, ONLY="suites")
     assert "| lib 1.0 |" in printed
     assert "regression: test_it: passed unpatched, failed patched; caused by a.patch" in printed
+
+
+def test_a_suite_that_the_source_lacks_comes_from_an_older_lines_archive(project):
+    old = "from torch.gone import name\n" + source(c=value("c", 0), stale="name()")
+    write(project.folder, {"old/test/test_old.py": old})
+    name = project.cache / "downloads/old"
+    archive = Path(shutil.make_archive(name, "gztar", project.folder, "old"))
+    pin = f'version = "2.5.0"\ncommit = "{"1" * 40}"\n[archive]\nsuite = "stable"\n'
+    pin += f'[archive.source]\npath = "{archive.name}"\nsha256 = "{files.sha256(archive)}"\n'
+    write(project.line.with_name("2.5.0"), {"base.toml": pin, "series": ""})
+    project.add_fix("a")
+    printed = project.verify(SUITE="test_old")
+    assert "| PyTorch 2.5.0 | 1 passed, 1 failed | 1 passed, 1 failed | 0" in printed
