@@ -246,7 +246,9 @@ def test_flaky_skipped_and_order_dependent_tests_are_told_apart(make, tmp_path):
         downloads="os.abort()",
     )
     project = make(UPSTREAM | {"test/test_upstream.py": suite})
-    project.plan('[[left_out]]\ntest = "test_upstream::T::test_down*"\nreason = "It downloads."\n')
+    project.plan(
+        '[[left_out]]\ntest = ["test_upstream::T::test_down*"]\nreason = "It downloads."\n'
+    )
     project.add_fix("a")
     project.add_fix("b")
     project.verify(status=1, ONLY="suites")

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -79,15 +79,24 @@ def _add(plan: Plan, path: Path) -> list[Path]:
     return [path.parent / name for name in table.get("include", [])]
 
 
-def _tables(path: Path, table: dict[str, Any], key: str, **forms: str) -> list[dict[str, str]]:
-    for number, one in enumerate(table.get(key, []), 1):
+def _tables(path: Path, table: dict[str, Any], key: str, **forms: str) -> Iterator[dict[str, str]]:
+    for number, one in _spread(table.get(key, [])):
         sound = isinstance(one, dict) and one.keys() == forms.keys() and _are_texts(one.values())
         if not (sound and all(re.fullmatch(forms[name], one[name], re.DOTALL) for name in one)):
             raise Failure(
                 f"{path}: [[{key}]] number {number} needs a {' and a '.join(forms)}, and no more",
                 "docs/verify.md has an example.",
             )
-    return list(table.get(key, []))
+        yield one
+
+
+def _spread(tables: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+    """A table that lists several tests stands for one with each."""
+    for number, one in enumerate(tables, 1):
+        if isinstance(one, dict) and isinstance(one.get("test"), list):
+            yield from ((number, one | {"test": test}) for test in one["test"])
+        else:
+            yield number, one
 
 
 def _are_texts(values: Iterable[object]) -> bool:

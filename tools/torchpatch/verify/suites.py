@@ -91,8 +91,7 @@ class Comparer:
         )
         unused = (entry.tests for entry in entries if not any(map(entry.matches, gone)))
         notes = [f"{tests} is listed as intended, but did not change" for tests in unused]
-        left_out = (one for one in self.plan.left_out if one.suite == suite.name)
-        notes += [f"left out {one.tests}: {one.reason}" for one in left_out]
+        notes += [f"left out {', '.join(suite.left_out)}"] if suite.left_out else []
         return Comparison(suite, "failed" if real else "ok", before, after, changes, (), (*notes,))
 
     def _run(self, task: Task) -> Run | None:

@@ -66,7 +66,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     def lenient(*arguments: Any, **more: Any) -> Any:
         name, scope, _, names = (*arguments, None, None, None)[:4]
         own = scope and scope.get("__file__") == str(collector.path)
-        if not (own and names and name.startswith("torch.")) or "*" in names:
+        if not (own and names and str(name).startswith("torch.")) or "*" in names:
             return real(*arguments, **more)
         try:
             module = real(*arguments, **more)
