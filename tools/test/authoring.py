@@ -1,6 +1,5 @@
 """What the tests of export, status, rebase and submit share."""
 
-import dataclasses
 import os
 import subprocess
 
@@ -9,6 +8,8 @@ from torchpatch.cache import Cache, default_cache
 from torchpatch.upstream import ghstack
 
 PENDING = "Upstream-Status: Pending"
+PULL = "https://example.invalid/pytorch/pytorch/pull/1"
+SENDER = {"GIT_AUTHOR_NAME": "Sender", "GIT_AUTHOR_EMAIL": "sender@example.invalid"}
 
 
 def three_patches(project: Project):
@@ -90,10 +91,20 @@ def round_trip(project, **variables):
     assert not any(b"Patch-Filename" in data for data in saved(project).values())
 
 
+def pretend_github(monkeypatch):
+    """Take a local repository for the real one, with a ghstack that only names the top commit."""
+
+    def submit(cache, repo, *_):
+        if PULL not in git(repo, "log", "-1", "--format=%B"):
+            git(repo, "commit", "--amend", "--no-edit", "--trailer", f"Pull-Request: {PULL}")
+
+    monkeypatch.setattr(ghstack, "submit", submit)
+    monkeypatch.setattr(ghstack.Remote, "is_local", False)
+
+
 def share_ghstack(project):
     """Give the project's cache the user's ghstack, so that it is installed only once."""
-    settings = dataclasses.replace(project.settings, cache=Cache(default_cache()))
-    ghstack.prepare(settings)
-    settings.cache.close()
+    ghstack.prepare(cache := Cache(default_cache()))
+    cache.close()
     project.cache.mkdir(exist_ok=True)
     (project.cache / "environments").symlink_to(default_cache() / "environments")

@@ -138,6 +138,10 @@ def test_accidents_delete_nothing(applied):
         git(applied.tree, *command)
         assert reason in applied.run("export", status=1).stderr
     git(applied.tree, "checkout", "-")
+    git(applied.tree, "checkout", "-b", "side", "HEAD~2")
+    commit(applied.tree, "Try", {"new.py": "1\n"})
+    assert "left the patched branch" in applied.run("export", status=1).stderr
+    git(applied.tree, "checkout", "-")
     rebase(applied, "1s/pick/edit/")
     assert "middle of `git rebase`" in applied.run("export", status=1, FORCE=1).stderr
     assert changed(applied, before) == set()
@@ -180,10 +184,37 @@ def test_skipped_and_newer_patch_files_are_left_alone(project):
 def test_a_patch_changed_on_both_sides_needs_force(applied):
     replace(applied.line / "two.patch", "two = 2", "two = 'file'")
     amend(applied, 2, {"torch/b.py": numbered("b", line10="two = 'commit'")})
+    replace(applied.line / "three.patch", "three = 3", "three = 'newer'")
     assert "FORCE=1" in applied.run("export", status=1).stderr
     assert "'file'" in (applied.line / "two.patch").read_text()
     applied.run("export", FORCE=1)
     assert "'commit'" in (applied.line / "two.patch").read_text()
+    assert "'file'" in (applied.tree / ".git/torchpatch/replaced/two.patch").read_text()
+    assert "'newer'" in (applied.line / "three.patch").read_text()
+
+
+def test_a_dropped_patch_leaves_the_trailers_that_prepare_it(project):
+    replace(
+        three_patches(project).line / "one.patch", "Upstream-", "Prepares: two.patch\nUpstream-"
+    )
+    project.run("apply")
+    rebase(project, "2d")
+    project.run("export")
+    assert project.run("export").stdout == ""
+    assert "two.patch" not in (project.line / "one.patch").read_text()
+    round_trip(project)
+
+
+def test_any_name_stays_text_in_the_series(project):
+    extra, names = project.folder / "team", ["#1.patch", "fix #2 -R | x.patch"]
+    for name in names:
+        project.add_patch(name, {name[:2]: "1\n"}, "Fix", folder=extra)
+    (extra / "series").unlink()
+    project.run("apply", EXTRA=extra)
+    commit(project.tree, "A first", {"new.py": "1\n"})
+    project.run("export", EXTRA=extra)
+    assert (extra / "series").read_text() == "\\#1.patch\nfix \\#2 \\-R | x.patch\na-first.patch\n"
+    round_trip(project, EXTRA=extra)
 
 
 def test_a_trailer_cannot_write_outside_the_patch_folders(applied):
@@ -252,6 +283,17 @@ def test_unsharing_or_dropping_leaves_the_shared_files(shared):
     rebase(shared, "2d")
     shared.run("export")
     assert changed(shared, before) == {"series"}
+
+
+def test_unsharing_a_file_of_this_line_gives_the_other_line_the_old_one(applied):
+    other, old = applied.root / "patches/2.7.0", (applied.line / "two.patch").read_bytes()
+    pin = (applied.line / "base.toml").read_text()
+    write(other, {"base.toml": pin, "series": "../2.6.0/two.patch # kept\n"})
+    amend(applied, 2, {"torch/b.py": numbered("b", line10="two = 22")})
+    applied.run("export", UNSHARE=1)
+    assert (other / "series").read_text() == "two.patch # kept\n"
+    assert (other / "two.patch").read_bytes() == old
+    assert "two = 22" in (applied.line / "two.patch").read_text()
 
 
 def test_a_patch_that_left_the_series_does_not_come_back(applied):

@@ -85,7 +85,7 @@ def test_the_manual_from_start_to_finish(project):
             in (team / "use-our-farewell.patch").read_text()
         ),
         "Move the pin": lambda out: pin in (project.line / "base.toml").read_text(),
-        "Rehearse": lambda out: "Pull-Request: " in greeting(),
+        "Rehearse": lambda out: "/pull/" in out and "Pull-Request" not in greeting(),
         "Update the pull requests": lambda out: (
             "WELCOME" in git(rehearsal, "show", "gh/rehearsal/1/head:torch/_greeting.py")
         ),

@@ -1,3 +1,4 @@
+import json
 import shutil
 import zipfile
 
@@ -94,8 +95,12 @@ def test_gits_own_abort_and_continue_work_too(stopped):
 
 
 def test_a_conflicting_patch_can_be_dropped(stopped):
+    write(stopped.tree, {"README.md": "mine\n"})
+    assert "your edits to README.md" in stopped.run("rebase", DROP=1, status=1).stderr
+    git(stopped.tree, "add", "README.md")
     assert outcomes(stopped.run("rebase", DROP=1))["two.patch"] == "dropped: by request"
     assert changed(stopped, stopped.before) == {"base.toml", "series", "two.patch", "test_two.py"}
+    assert git(stopped.tree, "show", "refs/worktree/torchpatch/aborted:README.md") == "mine"
 
 
 @pytest.mark.parametrize("their_test", [{}, {"test/test_two.py": "assert 'theirs'\n"}])
@@ -128,11 +133,8 @@ def test_a_merged_pull_request_is_recognised_in_a_users_checkout(project):
     assert git(mine, "branch", "--show-current") == "patched"
 
 
-@pytest.mark.parametrize("applied_before", [True, False])
-def test_a_pin_edited_by_hand(project, applied_before):
-    three_patches(project)
-    if applied_before:
-        project.run("apply")
+def test_a_pin_edited_by_hand(project):
+    three_patches(project).run("apply")
     pin = release(project, {"torch/b.py": "# new\n" * 9 + THEIRS["torch/b.py"]})
     replace(project.line / "base.toml", project.pin, pin)
     assert "make rebase" in project.run("apply", status=1).stderr
@@ -144,6 +146,56 @@ def test_a_pin_edited_by_hand(project, applied_before):
     resolve(project)
     project.run("rebase", CONTINUE=1)
     round_trip(project)
+
+
+def test_a_patchs_old_text_is_never_made_up(project):
+    pin = release(three_patches(project), THEIRS)
+    replace(project.line / "base.toml", project.pin, pin)
+    said = project.run("rebase", status=1).stderr
+    assert "two.patch" in said and "put the old pin back" in said
+
+
+def test_a_pick_that_was_lost_is_picked_again(stopped):
+    git(stopped.tree, "reset", "--hard")
+    assert "two.patch (2 of 3) conflicts" in stopped.run("rebase", CONTINUE=1, status=1).stderr
+    git(stopped.tree, "rebase", "--skip")
+    assert "two.patch (2 of 3) conflicts" in stopped.run("rebase", CONTINUE=1, status=1).stderr
+    assert changed(stopped, stopped.before) == set()
+
+
+def test_edits_to_the_pin_and_a_patchs_notes_outlast_a_rebase(project):
+    replace(three_patches(project).line / "two.patch", "\n---\n", "\n---\nv2: shorter\n\n")
+    replace(project.line / "three.patch", "Upstream-", "Prepares: one.patch, x.patch\nUpstream-")
+    project.run("apply")
+    with (project.line / "base.toml").open("a") as pin:
+        pin.write(f'python_sha256 = "{"0" * 64}"\n[wheels]\n"old.whl" = "{"0" * 64}"\n')
+    release(project, THEIRS | {"torch/a.py": numbered("a", line3="one = 1")})
+    project.run("rebase", ONTO="v2.7.0", status=1)
+    replace(project.line / "base.toml", "commit =", "# mine\ncommit =")
+    resolve(project)
+    project.run("rebase", CONTINUE=1)
+    pin = (project.line / "base.toml").read_text()
+    assert pin.startswith('version = "2.7.0"\n# mine\n') and "0" * 64 not in pin
+    assert "\n---\nv2: shorter\n\ndiff --git" in (project.line / "two.patch").read_text()
+    assert "Prepares: x.patch\n" in (project.line / "three.patch").read_text()
+
+
+def test_an_ignored_file_is_not_overwritten(project):
+    three_patches(project).run("apply")
+    write(project.tree, {"run.log": "mine\n"})
+    release(project, {"run.log": "theirs\n", ".gitignore": ""})
+    assert "run.log" in project.run("rebase", ONTO="v2.7.0", status=1).stderr
+    assert (project.tree / "run.log").read_text() == "mine\n"
+    assert "up to date" in project.run("apply").stderr
+
+
+def test_a_rebase_left_in_the_first_format_goes_on(stopped):
+    file = stopped.tree / ".git/torchpatch/rebase.json"
+    record = json.loads(file.read_text())
+    keys = ("head", "onto", "pin", "extra", "skip", "fork", "known", "notes")
+    file.write_text(json.dumps({key: record[key] for key in keys}))
+    resolve(stopped)
+    assert outcomes(stopped.run("rebase", CONTINUE=1))["two.patch"] == "conflict resolved"
 
 
 def test_a_teams_patch_that_ours_displaced(project):

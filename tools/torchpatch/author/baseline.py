@@ -5,6 +5,7 @@ commit from a file that has changed since.
 """
 
 import dataclasses
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +45,10 @@ def read_baseline(repo: Path, state: State, patches: Mapping[str, Patch]) -> lis
     return known
 
 
-def write_baseline(repo: Path, base: str, head: str, known: Sequence[Known]) -> None:
-    """Record that the patch files account for `head`, so that apply may move away from it."""
-    record = {"head": head, "known": [dataclasses.asdict(one) for one in known]}
-    files.write_json(_path(repo), record)
-    states.write_state(repo, State(base, head))
+def baseline_files(repo: Path, state: State, known: Sequence[Known]) -> dict[Path, bytes | None]:
+    """The records that the patch files account for `state.head`, so that apply may leave it."""
+    record = {"head": state.head, "known": [dataclasses.asdict(one) for one in known]}
+    return {_path(repo): json.dumps(record).encode(), states.state_file(repo): state.to_json()}
 
 
 def _path(repo: Path) -> Path:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from torchpatch.series.order import parse_line, patch_files
+from torchpatch.series.order import parse_line, patch_files, spelled
 from torchpatch.series.text import read_text
 
 
@@ -21,8 +21,10 @@ def relist(
     that it maps to, and loses its -pN or -R.
     """
     path = folder / "series"
-    old = read_text(path).removesuffix("\n").split("\n") if path.exists() else patch_files(folder)
-    old = [] if old == [""] else old
+    if not path.exists() and sorted(after) == list(after) and "/" not in "".join(after):
+        return None
+    text = read_text(path) if path.exists() else "\n".join(map(spelled, patch_files(folder)))
+    old = text.removesuffix("\n").split("\n") if text else []
     blocks = difflib.SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
     staying = {name for start, _, size in blocks for name in before[start : start + size]}
     texts = {name: line for line in old if (name := _name(line))}
@@ -32,10 +34,24 @@ def relist(
     for number, name in enumerate(after):
         if name not in staying:
             position = _position([_name(line) for line in lines], after, number)
-            lines.insert(position, texts.get(name, name))
+            lines.insert(position, texts.get(name) or spelled(name))
     lines = [_edited(line, rewritten) for line in lines]
-    if lines == old or (not path.exists() and lines == sorted(lines)):
+    if lines == old:
         return None
+    return _saved(path, lines)
+
+
+def renamed(folder: Path, names: Mapping[Path, str]) -> bytes:
+    """The file with other names in the place of these patch files."""
+    lines = read_text(folder / "series").removesuffix("\n").split("\n")
+    paths = {name: Path(os.path.normpath(folder / name)) for name in map(_name, lines) if name}
+    for number, line in enumerate(lines):
+        if (name := _name(line)) and paths[name] in names:
+            lines[number] = line.replace(spelled(name), spelled(names[paths[name]]), 1)
+    return _saved(folder / "series", lines)
+
+
+def _saved(path: Path, lines: Sequence[str]) -> bytes:
     ending = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
     return os.fsencode("".join(line + ending for line in lines))
 
@@ -57,7 +73,7 @@ def _edited(line: str, rewritten: Mapping[str, str]) -> str:
     listed = parse_line(line)
     if listed is None or listed.name not in rewritten:
         return line
-    indent, _, rest = line.partition(listed.name)
+    indent, _, rest = line.partition(spelled(listed.name))
     for option in listed.options:
         rest = rest.partition(option)[2]
-    return indent + rewritten[listed.name] + rest
+    return indent + spelled(rewritten[listed.name]) + rest

@@ -1,18 +1,20 @@
 """Works out which patch file each commit belongs to."""
 
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git
 from torchpatch.author.baseline import Known
-from torchpatch.author.commits import Commit, read_commits, without_trailers
+from torchpatch.author.commits import Commit, read_commits
 from torchpatch.author.render import changed_lines, mail_safe
 from torchpatch.errors import Failure
 from torchpatch.series import trailers
 from torchpatch.series.patch import Patch
-from torchpatch.tree.chain import EXTRA_PREFIX, apply_change
+from torchpatch.tree import submodules
+from torchpatch.tree.chain import EXTRA_PREFIX, commit_change
 
 
 @dataclass(frozen=True)
@@ -60,33 +62,21 @@ def _one_group_a_name(groups: list[Group], patches: Mapping[str, Patch]) -> list
 
 
 def _recognise(repo: Path, groups: list[Group], missing: Sequence[Known]) -> list[Group]:
-    """Give their names back to commits whose trailer went with the old message."""
-    nameless = [number for number, group in enumerate(groups) if group.name is None]
-    if not nameless or not missing:
+    """A new message drops the trailer. The commit keeps its file by an equal subject or diff."""
+    if not missing or all(group.name for group in groups):
         return groups
-    new = {number: groups[number].commits[0] for number in nameless}
     old = {one.name: read_commits(repo, "-1", one.commit)[0] for one in missing}
-    lines = {one.id: set(changed_lines(repo, one)) for one in (*new.values(), *old.values())}
-    scores = [
-        (-_likeness(commit, was, lines), number, name)
-        for number, commit in new.items()
-        for name, was in old.items()
+    marks: list[Callable[[Commit], object]] = [
+        lambda commit: commit.subject,
+        functools.cache(lambda commit: changed_lines(repo, commit)),
     ]
-    for score, number, name in sorted(scores):
-        if -score >= 0.5 and groups[number].name is None and name in old:
-            del old[name]
-            groups[number] = Group(name, groups[number].commits)
+    for mark, (number, _) in itertools.product(marks, enumerate(groups)):
+        if (group := groups[number]).name is None:
+            same = (name for name, was in old.items() if mark(was) == mark(group.commits[0]))
+            if name := next(same, None):
+                groups[number] = Group(name, group.commits)
+                del old[name]
     return groups
-
-
-def _likeness(new: Commit, old: Commit, lines: Mapping[str, set[bytes]]) -> float:
-    shared = lines[new.id] & lines[old.id]
-    edits = {line for line in lines[old.id] if line.startswith((b"+", b"-"))}
-    same_file = any(line.startswith(b"diff ") for line in shared)
-    # An amend keeps the author's date.
-    amended = same_file and new.author == old.author and new.parents == old.parents
-    kept = len(shared & edits) / len(edits) if edits and same_file else 0
-    return 2 * (new.subject == old.subject) + amended / 2 + kept
 
 
 def untouched(repo: Path, commits: Sequence[Commit], known: Known) -> bool:
@@ -110,20 +100,18 @@ def tests_if_it_gives(
         return None
     tests = {}
     for change, commit in zip(patch.changes, commits, strict=True):
-        body = without_trailers(change.body, [trailers.FILENAME])
+        body = trailers.without(change.body, [trailers.FILENAME])
         if (
             (change.author.name, change.author.email) != (commit.author.name, commit.author.email)
             or change.subject.split() != commit.subject.split()
             or _lines(body) != _lines(commit.body)
         ):
             return None
-        with git.temporary_index(repo, commit.parent) as index:
-            try:
-                apply_change(repo, index, patch, change, patch.name)
-            except Failure:
-                return None
-            tree = git.text(repo, "write-tree", index=index)
-        for path, (_, new) in git.differences(repo, tree, commit.tree).items():
+        try:
+            given = commit_change(repo, commit.parent, patch, change)
+        except Failure:
+            return None
+        for path, (_, new) in submodules.differences(repo, given, commit.tree).items():
             apart = path in patch.test_files and path not in patch.paths
             if not (apart and new and new.mode == git.FILE):
                 return None

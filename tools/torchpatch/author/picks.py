@@ -1,127 +1,83 @@
-"""Turns patch files into commits that git can merge, even where a patch does not apply.
+"""Turns patch files into commits that git can merge, each on a tree that it applies to exactly."""
 
-A three-way merge needs the text that a patch was written against. That is the result of the
-patches before it, or else its parent from the last apply, or else a guess: today's files with
-each hunk's old lines put where they fit best.
-"""
-
-import os
-import re
-from collections import Counter, defaultdict
+import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.author.baseline import Known
+from torchpatch.git import editing
 from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
-from torchpatch.tree.chain import Conflict, apply_change, commit_message, filename_trailer
-
-_FILE = re.compile(rb'(?m)^--- "?([^\t\n"]+).*\n\+\+\+ "?([^\t\n"]+).*\n(?=@@ )')
-_HUNK = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? .*\n")
-
-
-@dataclass(frozen=True)
-class Hunk:
-    start: int
-    old_lines: list[bytes]
-    ends_file: bool
+from torchpatch.tree.chain import Conflict, build_chain, commit_change, filename_trailer
+from torchpatch.tree.rebasing import NOTHING_CHANGED
+from torchpatch.tree.submodules import Provider, any_inside, gitlinks
 
 
 def make_picks(
-    repo: Path, base: str, patches: Sequence[Patch], earlier: Sequence[Known]
+    repo: Path, base: str, patches: Sequence[Patch], earlier: Sequence[Known], provide: Provider
 ) -> dict[str, list[str]]:
-    """The commits of each patch, each on a parent that it applies to."""
+    """The commits of each patch. `earlier` has them as they were last applied."""
+    with contextlib.suppress(Conflict):
+        return _chain(repo, base, patches, provide)
     last_commits = {one.name: one.commit for one in earlier}
-    picks: dict[str, list[str]] = defaultdict(list)
-    previous = base
+    picks: dict[str, list[str]] = {}
+    made = [base]
     for patch in patches:
         name = filename_trailer(patch)
         log.progress(f"Reading {patch.name}")
         for number, change in enumerate(patch.changes):
-            then = name in last_commits and f"{last_commits[name]}~{len(patch.changes) - number}"
-            previous = _pick(repo, patch, change, previous, then or None)
-            picks[name].append(previous)
-    return dict(picks)
+            back = len(patch.changes) - number
+            then = (
+                git.resolve(repo, f"{last_commits[name]}~{back}") if name in last_commits else None
+            )
+            made.append(_pick(repo, patch, change, _parents(repo, patch, change, made, then)))
+            picks.setdefault(name, []).append(made[-1])
+    return picks
 
 
-def _pick(repo: Path, patch: Patch, change: Change, previous: str, then: str | None) -> str:
-    for parent in (previous, then and git.resolve(repo, then)):
+def submodule_picks(
+    repo: Path, onto: str, patches: Sequence[Patch], provide: Provider
+) -> dict[str, list[str]]:
+    """git cannot merge gitlinks, so patches to submodules are tried on the new base itself."""
+    names = gitlinks(git.list_tree(repo, onto)).keys()
+    inside = [one for one in patches if names and any_inside(one.paths, names)]
+    with contextlib.suppress(Conflict):
+        return _chain(repo, onto, inside, provide)
+    return {}
+
+
+def _chain(
+    repo: Path, base: str, patches: Sequence[Patch], provide: Provider
+) -> dict[str, list[str]]:
+    links = build_chain(repo, base, patches, (), provide)
+    ids = iter(git.commits_between(repo, base, links[-1].commit) if links else ())
+    return {filename_trailer(one): [next(ids) for _ in one.changes] for one in patches}
+
+
+def _parents(
+    repo: Path, patch: Patch, change: Change, made: Sequence[str], then: str | None
+) -> Iterator[str]:
+    """The patch before, its parent when last applied, the files that it names, earlier patches."""
+    yield from filter(None, [made[-1], then])
+    if named := editing.named_blobs(repo, change.diff, patch.listed.options):
+        (tree,) = editing.edited_trees(repo, made[-1], [named])
+        yield git.commit_tree(repo, tree, made[-1], b"Before the patch\n", MAINTAINERS, MAINTAINERS)
+    yield from reversed(made[:-1])
+
+
+def _pick(repo: Path, patch: Patch, change: Change, parents: Iterator[str]) -> str:
+    causes = []
+    for parent in parents:
         try:
-            if parent:
-                return _commit_on(repo, patch, change, parent)
-        except Conflict:
-            continue
-    try:
-        return _commit_on(repo, patch, change, _guess_parent(repo, patch, change, previous))
-    except Conflict as error:
-        raise Conflict(
-            patch,
-            f"{error.cause}, and what it was written against is not known",
-            "Nothing was changed.",
-            "Take it out of the series file, apply the rest, and make its change anew.",
-        ) from None
-
-
-def _commit_on(repo: Path, patch: Patch, change: Change, parent: str) -> str:
-    with git.temporary_index(repo, parent) as index:
-        apply_change(repo, index, patch, change, patch.name)
-        tree = git.text(repo, "write-tree", index=index)
-    message = commit_message(patch, change)
-    return git.commit_tree(repo, tree, parent, message, change.author, MAINTAINERS)
-
-
-def _guess_parent(repo: Path, patch: Patch, change: Change, near: str) -> str:
-    strip = next((int(one[2:]) for one in patch.listed.options if one.startswith("-p")), 1)
-    present = git.list_tree(repo, near)
-    entries: dict[str, git.Entry | None] = {}
-    _, *parts = _FILE.split(change.diff)
-    for old, new, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        names = [os.fsdecode(one).split("/", strip)[-1] for one in (old, new)]
-        if old == b"/dev/null":
-            entries[names[1]] = None
-            continue
-        path = names[1] if names[0] not in present and names[1] in present else names[0]
-        entry = present.get(path) if new != b"/dev/null" else None
-        data = git.run(repo, "cat-file", "blob", entry.oid).stdout if entry else b""
-        guessed = git.write_blob(repo, _with_old_lines(data, list(_hunks(text))))
-        entries[path] = git.Entry(entry.mode if entry else git.FILE, guessed)
-    with git.temporary_index(repo, near) as index:
-        git.update_index(repo, index, entries)
-        tree = git.text(repo, "write-tree", index=index)
-    return git.commit_tree(repo, tree, near, b"Before the patch\n", MAINTAINERS, MAINTAINERS)
-
-
-def _hunks(text: bytes) -> Iterator[Hunk]:
-    _, *parts = _HUNK.split(text)
-    for start, size, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        old: list[bytes] = []
-        last_mark = b""
-        for mark, line, no_newline in re.findall(rb"([-+ ]?)(.*\n)(\\.*\n)?", body):
-            if mark != b"+":
-                if len(old) == int(size or 1):
-                    break
-                old.append(line[:-1] if no_newline else line)
-            last_mark = mark
-        yield Hunk(int(start) - 1, old, ends_file=last_mark in (b"+", b"-"))
-
-
-def _with_old_lines(data: bytes, hunks: Sequence[Hunk]) -> bytes:
-    lines = re.findall(rb".*\n|.+", data)
-    places = defaultdict(list)
-    for number, line in enumerate(lines):
-        places[line].append(number)
-    result, done = [], 0
-    for hunk in hunks:
-        votes = Counter({max(hunk.start, done): 0})
-        for offset, line in enumerate(hunk.old_lines):
-            for number in places[line]:
-                if number - offset >= done:
-                    votes[number - offset] += len(line.strip())
-        at = max(votes, key=lambda at: (votes[at], -abs(at - hunk.start)))
-        # git holds a hunk without context above or below it to that end of the file.
-        kept = lines[done:at] if hunk.start > 0 else []
-        result += kept + hunk.old_lines
-        done = len(lines) if hunk.ends_file else at + len(hunk.old_lines)
-    return b"".join(result + lines[done:])
+            return commit_change(repo, parent, patch, change)
+        except Conflict as error:
+            causes.append(error.cause)
+    raise Conflict(
+        patch,
+        f"{causes[0]}, and this checkout never had the text that it was written against",
+        NOTHING_CHANGED,
+        "If you have edited base.toml, put the old pin back and give the new one as ONTO.",
+        "If other patches have changed, run `make apply` on their old files first.",
+        f"Or unlist it, and after `make apply` make it anew: git apply --reject {patch.path}",
+    )

@@ -17,7 +17,7 @@ from torchpatch.author.match import Group, is_extra
 from torchpatch.errors import Failure
 from torchpatch.series import trailers
 from torchpatch.series.load import Series, test_roots
-from torchpatch.series.order import PATCH_SUFFIXES, Listed, parse_line
+from torchpatch.series.order import PATCH_SUFFIXES, Listed
 from torchpatch.series.patch import Patch, read_patch
 from torchpatch.tree.chain import EXTRA_PREFIX
 from torchpatch.tree.state import APPLIED_REF
@@ -33,6 +33,8 @@ class Choices:
     unshare: bool = False
     """A changed patch that other lines list becomes this line's own copy."""
     force: bool = False
+    rebasing: bool = False
+    """A patch that is dropped is upstream's now, so others may go on without it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Outcome:
     path: Path | None = None
     listed: Listed | None = None
     tests: Mapping[str, Path] = field(default_factory=dict)
+    reworded: bool = False
+    """Whether its file lacks a dropped patch's name, which its commit still has."""
 
     @property
     def final_name(self) -> str:
@@ -68,14 +72,18 @@ class Plan:
         self.patches = by_name(series.patches)
         self.known = {one.name: one for one in known}
         self.writes: dict[Path, bytes | None] = {}
+        self._handed: dict[Path, dict[Path, str]] = {}
         groups = match.group_commits(repo, commits, self.patches, known)
         self._taken = {self._path(group.name) for group in groups if group.name}
-        self.outcomes = [self._place(self._named(one, groups), one.commits) for one in groups]
-        present = [one.name for one in self.outcomes]
+        present = [self._named(one, groups) for one in groups]
+        gone = [name for name in self.known if name in self.patches and name not in present]
+        staying = {*present, *self.patches} - {*gone}
+        self.gone = {PurePosixPath(name).name for name in gone}
+        self.gone -= {PurePosixPath(name).name for name in staying}
+        self.outcomes = list(map(self._place, present, (one.commits for one in groups)))
         self.reordered = [name for name in present if name in self.known] != [
             name for name in self.known if name in present
         ]
-        gone = [name for name in self.known if name in self.patches and name not in present]
         self.outcomes += map(self._drop, gone)
         self._remove_unused()
         for extra in (False, True) if choices.extra else (False,):
@@ -127,9 +135,17 @@ class Plan:
 
     def _place(self, name: str, commits: tuple[Commit, ...]) -> Outcome:
         patch, known = self.patches.get(name), self.known.get(name)
-        outdated = known and not self.choices.force and not (patch and patch.key == known.key)
+        outdated = known and not (patch and patch.key == known.key)
         if known and outdated and match.untouched(self.repo, commits, known):
             return Outcome(name, "outdated", commits)
+        outdated = outdated and not self.choices.force
+        reworded = tuple(map(self._without_gone, commits))
+        if reworded != commits and not outdated:
+            elsewhere = bool(patch and patch.path.parent != self.folder(name))
+            outcome = self._rewrite(
+                name, reworded, patch, unshare=self.choices.unshare or elsewhere
+            )
+            return dataclasses.replace(outcome, reworded=True)
         candidate = patch or self._unlisted(name)
         if candidate:
             same = known and known.commit == commits[-1].id and known.key == candidate.key
@@ -143,7 +159,12 @@ class Plan:
                 )
         if outdated or (candidate and not known and not self.choices.force):
             raise self._clash(name, f"the commit {commits[-1].label} differs too")
-        return self._rewrite(name, commits, patch)
+        return self._rewrite(name, commits, patch, unshare=self.choices.unshare)
+
+    def _without_gone(self, commit: Commit) -> Commit:
+        needed = self.gone.intersection(commit.trailers.depends) and not self.choices.rebasing
+        body = trailers.without_patches(commit.body, self.gone)
+        return commit if needed else dataclasses.replace(commit, body=body)
 
     def _unlisted(self, name: str) -> Patch | None:
         """The file of a name that a commit asks for, if there is one already."""
@@ -157,7 +178,6 @@ class Plan:
             or path.parent.parent != folder.parent
             and not path.is_relative_to(folder)
             or os.path.isabs(relative)
-            or parse_line(relative) != Listed(relative)
             or any(path == one.path for one in self.series.patches)
         ):
             raise Failure(
@@ -169,12 +189,15 @@ class Plan:
         roots = test_roots(folder, extra=extra)
         return read_patch(folder, Listed(relative), roots, extra=extra) if path.exists() else None
 
-    def _rewrite(self, name: str, commits: tuple[Commit, ...], old: Patch | None) -> Outcome:
+    def _rewrite(
+        self, name: str, commits: tuple[Commit, ...], old: Patch | None, *, unshare: bool
+    ) -> Outcome:
         target = name
-        if self.choices.unshare and old and old.path in self.other_users:
+        if unshare and old and old.path in self.other_users:
             prefix = EXTRA_PREFIX if old.extra else ""
             own = self._path(prefix + old.name)
-            target = self._free_name(prefix + own.stem) if own.exists() else prefix + old.name
+            if own != old.path:
+                target = self._free_name(prefix + own.stem) if own.exists() else prefix + old.name
         changes = []
         tests: dict[str, Path] = {}
         for commit in commits:
@@ -186,17 +209,28 @@ class Plan:
             changes.append(change)
             tests |= apart
         path = self._path(target)
-        self._write(path, render.render(changes))
+        self._write(path, render.render(changes, old))
+        if unshare and old and old.path in self.writes and old.path in self.other_users:
+            self._hand_over(old)
         changed = any(one in self.writes for one in (path, *tests.values()))
         kind = "added" if not old else "amended" if changed else "unchanged"
         return Outcome(name, kind, commits, path, Listed(target.removeprefix(EXTRA_PREFIX)), tests)
+
+    def _hand_over(self, patch: Patch) -> None:
+        """Give the other lines copies of a file of this line's, under the name that they know."""
+        for folder in self.other_users.pop(patch.path):
+            if (copy := folder / patch.name).exists():
+                raise Failure(f"{copy} is in the way of a copy of {patch.path}", NOTHING_WRITTEN)
+            self.writes[copy] = patch.path.read_bytes()
+            self._handed.setdefault(folder, {})[patch.path] = patch.name
+            self.writes[folder / "series"] = listing.renamed(folder, self._handed[folder])
 
     def _tests_apart(self, name: str, commit: Commit, old: Patch | None) -> dict[str, Path]:
         """Write the `Test:` files that the commit adds, which live outside its patch."""
         root = test_roots(self.folder(name), extra=is_extra(name))[0]
         ours = [self.patches[one] for one in self.known if one in self.patches]
         owned = {file for patch in ours for file in patch.test_files.values()}
-        named, found = commit.as_change().trailers.test_files, {}
+        named, found = commit.trailers.test_files, {}
         for test, (was, new) in git.differences(self.repo, commit.parent, commit.tree).items():
             if was or not new or new.mode != git.FILE or test not in named:
                 continue
@@ -250,6 +284,12 @@ class Plan:
             self._write(folder / "series", text)
 
     def _clash(self, name: str, detail: str) -> Failure:
+        if self.choices.rebasing:
+            return Failure(
+                f"{self._path(name)} or its test has changed since the rebase began, and {detail}",
+                NOTHING_WRITTEN,
+                "Undo that edit and go on with CONTINUE=1, or start again after ABORT=1.",
+            )
         return Failure(
             f"{self._path(name)} or its test is not what was last applied, and {detail}",
             NOTHING_WRITTEN,
@@ -259,7 +299,7 @@ class Plan:
         )
 
     def _blob(self, entry: git.Entry) -> bytes:
-        return git.run(self.repo, "cat-file", "blob", entry.oid).stdout
+        return b"".join(git.read_blobs(self.repo, [entry.oid]))
 
     def _write(self, path: Path, data: bytes) -> None:
         if not path.is_file() or path.read_bytes() != data:

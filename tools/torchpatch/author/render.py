@@ -1,26 +1,28 @@
 """Writes patch files, in a form that no git version or setting changes."""
 
 import email.utils
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
 from torchpatch import git
 from torchpatch.author.commits import Commit
+from torchpatch.git import editing
 from torchpatch.series.mail import Change
+from torchpatch.series.patch import MAX_PATCH_BYTES, Patch
+from torchpatch.series.text import read_bytes
+from torchpatch.tree import submodules
 
-_DIFF_OPTIONS = (
-    "-r", "--patch", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color",
-    "--diff-algorithm=myers", "--indent-heuristic", "--inter-hunk-context=0", f"-O{os.devnull}",
-    "--src-prefix=a/", "--dst-prefix=b/", "--ignore-submodules=none", "--full-index",
-)  # fmt: skip
 # Blob ids change with every edit to a file. Only binary files and links need them.
 _NEEDLESS_INDEX = re.compile(rb"(?m)^index \w+\.\.\w+(?: 100\d+)?\n(?!GIT binary patch)")
 _ENDS_A_MESSAGE = re.compile(
     r"(?m)^(?=---(?:\s|$)|diff -|Index: |From \S+ .*\d:\d\d)"
     r"|\A(?=(?i:From|Subject|Date):|\[PATCH\])"
+)
+_DIFFSTAT = re.compile(
+    rb"(?m)^ (?:\S.* \| +(?:\d|Bin)|\d+ files? changed|(?:create|delete) mode |mode change "
+    rb"|(?:rename|copy) .* \(\d+%\)$).*\n"
 )
 _MIME = (
     "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n"
@@ -28,10 +30,15 @@ _MIME = (
 
 
 def diff_of(repo: Path, commit: Commit, leave_out: Iterable[str] = (), context: int = 3) -> bytes:
-    paths = [f":(exclude,literal){path}" for path in leave_out]
-    command = ["diff-tree", *_DIFF_OPTIONS, f"-U{context}", commit.parent, commit.tree, "--"]
-    printed = git.run(repo, *command, *paths, config={"diff.suppressBlankEmpty": "false"}).stdout
-    return _NEEDLESS_INDEX.sub(b"", printed)
+    return _NEEDLESS_INDEX.sub(b"", _diff(repo, commit.parent, commit.tree, leave_out, context, ""))
+
+
+def _diff(repo: Path, old: str, new: str, leave_out: Iterable[str], context: int, at: str) -> bytes:
+    inner = list(submodules.edited(repo, git.differences(repo, old, new)))
+    own = editing.diff(repo, old, new, [*leave_out, *(name for name, _, _ in inner)], context, at)
+    return own + b"".join(
+        _diff(repo / name, was, now, (), context, f"{at}{name}/") for name, was, now in inner
+    )
 
 
 def changed_lines(repo: Path, commit: Commit) -> list[bytes]:
@@ -45,8 +52,23 @@ def mail_safe(body: str) -> str:
     return _ENDS_A_MESSAGE.sub(" ", body)
 
 
-def render(changes: Iterable[Change]) -> bytes:
-    return b"".join(_header(change).encode() + change.diff for change in changes)
+def render(changes: Iterable[Change], old: Patch | None = None) -> bytes:
+    """A file of `changes`, with the notes and the line endings of the one that it replaces."""
+    notes = iter(_notes(old) if old else ())
+    data = b"".join(_header(one).encode() + next(notes, b"") + one.diff for one in changes)
+    crlf = old and old.saved_with_crlf and b"\r" not in data
+    return data.replace(b"\n", b"\r\n") if crlf else data
+
+
+def _notes(patch: Patch) -> Iterator[bytes]:
+    """What each mail has between its `---` and its diff, less the diffstat."""
+    rest = read_bytes(patch.path, MAX_PATCH_BYTES)
+    rest = rest.replace(b"\r\n", b"\n") if patch.saved_with_crlf else rest
+    for change in patch.changes:
+        head, found, rest = rest.partition(change.diff) if change.diff else (rest, b"", b"")
+        mail = re.split(rb"(?m)^From \S+ .*\d:\d\d", head)[-1]
+        text = _DIFFSTAT.sub(b"", mail.partition(b"\n---\n")[2]).strip(b"\n")
+        yield text + b"\n\n" if text and found == change.diff else b""
 
 
 def _header(change: Change) -> str:

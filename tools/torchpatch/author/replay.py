@@ -1,35 +1,28 @@
-"""Replays commits on another base with git's own rebase, so that a conflict is an ordinary one."""
+"""Replays commits on another base with git's own rebase, so that a conflict is an ordinary one.
+
+Our list of picks is the truth, not git's. A pick leaves it only on purpose, so one that a kill or
+a reset has lost is picked again.
+"""
 
 import re
-import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from torchpatch import files, git, process
-from torchpatch.author.commits import Commit, read_commits, some, uncommitted
+from torchpatch import files, git, log, process
+from torchpatch.author.commits import Commit, read_commits, read_each, some
+from torchpatch.author.work import commits_above
 from torchpatch.errors import Failure
+from torchpatch.git import editing, rebasing
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.tree import state as states
+from torchpatch.tree.obstacles import above
+from torchpatch.tree.rebasing import NOTHING_CHANGED, keep_copy, leave_git, running_file
 
-ACTION = "torchpatch rebase"
-"""What the reflog calls it."""
 TAKEN = "upstream has it"
+BY_REQUEST = "by request"
 REMEMBERED = "merged with a remembered resolution"
-Note = Callable[[Commit, str], None]
-
-_CONFIG = {
-    "commit.cleanup": "whitespace",
-    "core.logAllRefUpdates": "true",
-    "merge.directoryRenames": "false",
-    "rebase.autoSquash": "false",
-    "rebase.autoStash": "false",
-    "rebase.missingCommitsCheck": "ignore",
-    "rebase.rebaseMerges": "false",
-    "rebase.updateRefs": "false",
-    "rerere.autoUpdate": "true",
-    "rerere.enabled": "true",
-    "submodule.recurse": "false",
-}
+RESOLVED = "conflict resolved"
+_KINDS = {"13": "is not in the new base", "12": "is deleted by the patch", "23": "is added by both"}
 
 
 class Stopped(Failure):
@@ -40,142 +33,189 @@ class Stopped(Failure):
         self.commit = commit
 
 
-def begin(repo: Path, onto: str, picks: Sequence[str], note: Note) -> None:
-    todo = states.folder(repo) / "todo"
-    files.write(todo, ("".join(f"pick {one}\n" for one in picks) or "noop\n").encode())
-    # With this folder there, the user's own git commands remember resolutions as well.
-    git.private_path(repo, "rr-cache").mkdir(exist_ok=True)
-    env = {"GIT_SEQUENCE_EDITOR": f"cp {shlex.quote(str(todo))}", "GIT_REFLOG_ACTION": ACTION}
-    command = ["rebase", "--interactive", "--empty=drop", "--onto", onto, "HEAD"]
-    branch = git.run(repo, "symbolic-ref", "-q", "--short", "HEAD", check=False).stdout
-    _drive(repo, _git(repo, *command, *branch.decode().split(), env=env), note)
+class Replay:
+    """`originals` are the picks as they began. `note` hears of each that does not simply merge."""
 
+    def __init__(
+        self, repo: Path, onto: str, originals: Sequence[str], note: Callable[[Commit, str], None]
+    ) -> None:
+        self.repo, self.onto, self.note = repo, onto, note
+        self.originals = read_each(repo, originals)
+        self._file = states.folder(repo) / "todo"
 
-def resume(repo: Path, note: Note) -> None:
-    """Go on with the user's resolution."""
-    if conflicts := _conflicts(repo):
-        raise Failure(
-            f"{repo} still has conflicts",
-            *conflicts.values(),
-            "Edit each file, then `git add` it, or `git rm` it.",
-        )
-    staged = _staged(repo)
-    marker = "^(<<<<<<<|>>>>>>>) "
-    literal = [f":(literal){path}" for path in staged]
-    found = staged and git.run(
-        repo, "grep", "--cached", "-lzE", marker, "--", *literal, check=False
-    )
-    if found and found.stdout:
-        raise Failure(
-            f"conflict markers are left in {some(git.fields(found.stdout))}",
-            "Edit them out, then `git add` the files again.",
-        )
-    if unstaged := git.fields(
-        _git(repo, "diff", "--name-only", "-z", "--ignore-submodules").stdout
-    ):
-        raise Failure(f"edits to {some(unstaged)} are not staged", "`git add` them, or undo them.")
-    _drive(repo, _commit_and_continue(repo), note)
+    @property
+    def todo(self) -> list[Commit]:
+        return read_each(self.repo, re.findall(r"pick (\w+)", self._file.read_text()))
 
+    def keep(self, picks: Iterable[Commit]) -> None:
+        files.write(self._file, ("".join(f"pick {one.id}\n" for one in picks) or "noop\n").encode())
 
-def skip(repo: Path, note: Note) -> None:
-    _drive(repo, _git(repo, "rebase", "--skip"), note)
+    def plan(self, picks: Sequence[Commit]) -> None:
+        """Record what `run` is to do."""
+        require_clean(self.repo)
+        self.keep(picks)
+        self._mark_running()
 
+    def run(self) -> list[Commit]:
+        """Go on from wherever things stand to the end, and return the commits."""
+        if running_file(self.repo).exists():
+            if rebasing.under_way(self.repo):
+                log.info("Starting again: the last run was cut off")
+                leave_git(self.repo)
+            self._begin()
+        elif rebasing.under_way(self.repo):
+            self._resume()
+        if self._catch_up():
+            self._begin()
+        commits = commits_above(self.repo, self.onto)
+        taken = [one for one in commits if self._is_taken(one, self._changed(one))]
+        for commit in taken:
+            self.note(commit, TAKEN)
+        if taken:
+            self.plan([one for one in commits if one not in taken])
+            self._begin()
+        require_clean(self.repo)
+        return commits_above(self.repo, self.onto)
 
-def abort(repo: Path) -> None:
-    result = _git(repo, "rebase", "--abort")
-    if result.returncode:
-        raise process.failed(["git", "rebase", "--abort"], result.stderr)
+    def drop(self) -> None:
+        """Give up the pick that conflicts. `run` goes on from there."""
+        commit = self._stopped_at()
+        if commit is None or running_file(self.repo).exists():
+            raise Failure("the rebase has not stopped at a patch", "Go on with CONTINUE=1")
+        own = {*self._changed(commit), *rebasing.unmerged(self.repo)}
+        if others := sorted({*rebasing.unstaged(self.repo)} - own):
+            raise Failure(
+                f"dropping {commit.name} would undo your edits to {some(others)}",
+                NOTHING_CHANGED,
+                "Copy them elsewhere, and undo them here with `git restore`.",
+            )
+        keep_copy(self.repo)
+        self._skip(commit, BY_REQUEST)
 
+    def _begin(self) -> None:
+        require_clean(self.repo)
+        self._mark_running()
+        self._drive(rebasing.begin(self.repo, self.onto, self._file, MAINTAINERS))
 
-def stopped_at(repo: Path) -> Commit | None:
-    if git.unfinished_operation(repo) == "rebase" and git.resolve(repo, "REBASE_HEAD"):
-        return read_commits(repo, "-1", "REBASE_HEAD")[0]
-    return None
-
-
-def adds_only_its_tests(repo: Path, commit: Commit, original: Commit) -> bool:
-    """Whether all that is left of a change to PyTorch is its `Test:` files."""
-    left = git.differences(repo, commit.parent, commit.tree)
-    return _only_tests(repo, original, set(left))
-
-
-def _only_tests(repo: Path, original: Commit, left: set[str]) -> bool:
-    tests = set(original.as_change().trailers.test_files)
-    return (
-        left <= tests and not git.differences(repo, original.parent, original.tree).keys() <= tests
-    )
-
-
-def _drive(repo: Path, result: process.Result, note: Note) -> None:
-    """Go on past every stop that needs no person."""
-    while result.returncode:
-        commit = stopped_at(repo)
-        if commit is None or b"CONFLICT" not in result.stdout:
-            raise Failure(f"git could not go on in {repo}", process.tail(result.stderr, 8))
-        conflicts = _conflicts(repo)
-        if _only_tests(repo, commit, {*conflicts, *_staged(repo)}) or _landed(repo, commit):
-            note(commit, TAKEN)
-            result = _git(repo, "rebase", "--skip")
-        elif conflicts:
-            raise Stopped(commit, list(conflicts.values()))
+    def _resume(self) -> None:
+        """Go on with the user's resolution."""
+        repo, commit = self.repo, self._stopped_at()
+        if conflicts := self._conflicts():
+            advice = "Edit each file, then `git add` it, or `git rm` it."
+            raise Failure(f"{repo} still has conflicts", *conflicts, advice)
+        if marked := rebasing.with_markers(repo, staged := rebasing.staged(repo)):
+            advice = "Edit them out, then `git add` the files again."
+            raise Failure(f"conflict markers are left in {some(marked)}", advice)
+        if edits := rebasing.unstaged(repo):
+            raise Failure(f"edits to {some(edits)} are not staged", "`git add` them, or undo them.")
+        if commit:
+            self.note(commit, RESOLVED)
+            if staged:
+                rebasing.commit_resolution(repo, MAINTAINERS)
+        missing = self._catch_up()
+        self._mark_running()
+        if commit in missing:
+            log.info(f"Nothing of {commit and commit.name} was staged, so it is picked again")
+            leave_git(repo)
+            self._begin()
         else:
-            note(commit, REMEMBERED)
-            result = _commit_and_continue(repo)
+            self._drive(rebasing.go_on(repo, MAINTAINERS))
 
+    def _skip(self, commit: Commit, why: str) -> None:
+        self.note(commit, why)
+        self._catch_up()
+        self._mark_running()
+        self.keep(one for one in self.todo if one.id != commit.id)
+        self._drive(rebasing.go_on(self.repo, MAINTAINERS, skip=True))
 
-def _landed(repo: Path, commit: Commit) -> bool:
-    """Whether upstream's last word on the commit's own pull request was to merge it."""
-    change = commit.as_change()
-    statuses = [
-        one for one in change.trailers.values("Upstream-Status") if one.startswith("Submitted")
-    ]
-    urls = re.findall(r"https://\S+/pull/\d+", " ".join(statuses + change.trailers.pull_requests))
-    onto = git.private_path(repo, "rebase-merge/onto").read_text().strip()
-    for url in urls[-1:]:
-        for last in read_commits(repo, "-1", "-E", f"--grep={url}([^0-9]|$)", onto):
-            return f"Pull Request resolved: {url}" in last.body.splitlines()
-    return False
+    def _drive(self, result: process.Result) -> None:
+        """Go on past every stop that needs no person."""
+        repo = self.repo
+        while result.returncode:
+            commit = self._stopped_at()
+            if commit is None or b"CONFLICT" not in result.stdout:
+                said = process.tail(result.stderr, 8)
+                raise Failure(f"git could not go on in {repo}", said, "Try again with CONTINUE=1")
+            left = {*rebasing.unmerged(repo), *rebasing.staged(repo)}
+            if self._is_taken(commit, left) or self._has_landed(commit):
+                return self._skip(commit, TAKEN)
+            if conflicts := self._conflicts():
+                running_file(repo).unlink()
+                raise Stopped(commit, conflicts)
+            self.note(commit, REMEMBERED)
+            rebasing.commit_resolution(repo, MAINTAINERS)
+            result = rebasing.go_on(repo, MAINTAINERS)
+        running_file(repo).unlink()
 
+    def _catch_up(self) -> list[Commit]:
+        """Put HEAD's commits in the place of their picks, and return the picks that have none."""
+        todo, listed = self.todo, commits_above(self.repo, self.onto)
+        names, unmatched = [pick.name for pick in todo], list(listed)
+        missing, place = [], 0
+        for pick in todo:
+            alone = pick.name and names.count(pick.name) == 1
+            same = (one for one in unmatched if one.name == pick.name)
+            if found := next((one for one in same if alone or one.subject == pick.subject), None):
+                unmatched.remove(found)
+                place = max(place, listed.index(found) + 1)
+            else:
+                missing.append(pick)
+                listed.insert(place, pick)
+                place += 1
+        self.keep(listed)
+        return missing
 
-def _commit_and_continue(repo: Path) -> process.Result:
-    if _staged(repo) and stopped_at(repo):
-        # Left to itself, the rebase would drop the message's lines that start with #.
-        command = ["commit", "--quiet", "--no-verify", "--reuse-message=REBASE_HEAD"]
-        if (result := _git(repo, *command)).returncode:
-            raise process.failed(["git", *command], result.stderr or result.stdout)
-    return _git(repo, "rebase", "--continue")
+    def _mark_running(self) -> None:
+        """git overwrites an ignored file without a word, so look first."""
+        arriving = {
+            path
+            for old, new in [("HEAD", self.onto), *((one.parent, one.tree) for one in self.todo)]
+            for path, (_, entry) in git.differences(self.repo, old, new).items()
+            if entry and entry.mode != git.SUBMODULE
+        }
+        needed = arriving.union(*map(above, arriving))
+        others = editing.untracked(self.repo)
+        if found := [one for one in others if one in needed or not arriving.isdisjoint(above(one))]:
+            raise Failure(
+                f"the rebase would overwrite files that git does not track: {some(found)}",
+                f"Move them out of {self.repo}, and run this again.",
+            )
+        files.write_json(running_file(self.repo), {"paths": sorted(arriving)})
 
+    def _stopped_at(self) -> Commit | None:
+        found = rebasing.stopped_at(self.repo)
+        return read_each(self.repo, [found])[0] if found else None
 
-def _staged(repo: Path) -> list[str]:
-    command = ["diff-index", "--cached", "--name-only", "-z", "HEAD"]
-    return git.fields(git.run(repo, *command).stdout)
+    def _conflicts(self) -> list[str]:
+        stages = rebasing.unmerged(self.repo).items()
+        return [f"{path} {_KINDS.get(found, 'is changed by both')}" for path, found in stages]
 
+    def _changed(self, commit: Commit) -> set[str]:
+        return set(git.differences(self.repo, commit.parent, commit.tree))
 
-def _conflicts(repo: Path) -> dict[str, str]:
-    """A line for each unmerged path."""
-    stages: dict[str, str] = {}
-    for line in git.fields(git.run(repo, "ls-files", "--unmerged", "-z").stdout):
-        facts, _, path = line.partition("\t")
-        stages[path] = stages.get(path, "") + facts[-1]
-    kinds = {
-        "13": "is not in the new base",
-        "12": "is deleted by the patch",
-        "23": "is added by both",
-    }
-    return {
-        path: f"{path} {kinds.get(found, 'is changed by both')}" for path, found in stages.items()
-    }
+    def _is_taken(self, commit: Commit, left: set[str]) -> bool:
+        """Whether all that is left of a change to PyTorch is its `Test:` files."""
+        if not left <= (tests := set(commit.trailers.test_files)):
+            return False
+        originals = (one for one in self.originals if one.name == commit.name)
+        return not left or any(not self._changed(one) <= tests for one in originals)
+
+    def _has_landed(self, commit: Commit) -> bool:
+        """Whether upstream's last word on the commit's own pull request was to merge it."""
+        said = commit.trailers
+        status = said.status if said.standing == "Submitted" else ""
+        for url in re.findall(
+            r"https://\S+/pull/\d+", " ".join([status or "", *said.pull_requests])
+        )[-1:]:
+            for last in read_commits(self.repo, "-1", "-E", f"--grep={url}([^0-9]|$)", self.onto):
+                return f"Pull Request resolved: {url}" in last.body.splitlines()
+        return False
 
 
 def require_clean(repo: Path) -> None:
-    if edits := uncommitted(repo, untracked=False):
+    if edits := editing.uncommitted(repo, everything=False):
         raise Failure(
             f"{repo} has uncommitted edits: {some(edits)}",
-            "Nothing was changed.",
+            NOTHING_CHANGED,
             "Move them aside (git stash), or commit them and run: make export",
         )
-
-
-def _git(repo: Path, *arguments: str, env: Mapping[str, str] | None = None) -> process.Result:
-    variables = {"GIT_EDITOR": "true", **MAINTAINERS.variables("COMMITTER"), **(env or {})}
-    return git.run(repo, *arguments, check=False, env=variables, config=_CONFIG, user_config=True)

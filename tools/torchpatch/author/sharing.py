@@ -1,52 +1,67 @@
 """Which other lines use a patch or a test, and whether they still apply."""
 
-import dataclasses
+import os
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from torchpatch import log
 from torchpatch.errors import Failure
-from torchpatch.series.load import Series, test_roots
+from torchpatch.series.load import Selection, Series, test_roots
 from torchpatch.series.order import read_order
-from torchpatch.series.patch import read_patch
-from torchpatch.settings import Settings
-from torchpatch.source.base import find_base, import_base
-from torchpatch.source.checkout import locate
+from torchpatch.series.patch import MAX_PATCH_BYTES
+from torchpatch.series.text import read_bytes
+from torchpatch.series.trailers import Trailers
+from torchpatch.source.base import Source, find_base, import_base
+from torchpatch.tree import state as states
 from torchpatch.tree.chain import Conflict, build_chain
 
 
 def other_users(series: Series) -> dict[Path, list[Path]]:
     """The folders of the other lines that use each patch file and each test file."""
     users = defaultdict(list)
-    for pin in sorted(series.folder.parent.glob("*/base.toml")):
-        folder = pin.parent
-        if folder == series.folder:
-            continue
+    for folder in sorted(pin.parent for pin in series.folder.parent.glob("*/base.toml")):
         try:
-            roots = test_roots(folder, extra=False)
-            patches = [read_patch(folder, one, roots) for one in read_order(folder / "series")]
+            for path in {*_files_of(folder)} if folder != series.folder else ():
+                users[path].append(folder)
         except Failure as error:
             advice = "Repair that line first: it may share files with this one."
             raise Failure(error.cause, *error.advice, advice) from None
-        for path in {path for one in patches for path in (one.path, *one.test_files.values())}:
-            users[path].append(folder)
     return dict(users)
 
 
-def check_line(settings: Settings, folder: Path, repo: Path) -> str | None:
-    """Why the line in `folder` no longer applies, if it does not. No checkout is moved."""
-    theirs = dataclasses.replace(
-        settings, series=folder, pytorch_src=None, extra=None, skip=(), base=None
-    )
+def _files_of(folder: Path) -> Iterable[Path]:
+    for listed in read_order(folder / "series"):
+        yield (path := Path(os.path.normpath(folder / listed.name)))
+        # No line of a diff starts as a trailer does.
+        text = read_bytes(path, MAX_PATCH_BYTES).decode(errors="replace").replace("\r\n", "\n")
+        for test in Trailers(text).test_files:
+            yield from (root / test for root in test_roots(folder, extra=False))
+
+
+def check_lines(folders: Iterable[Path], source: Source, repo: Path) -> None:
+    """Fail if one of these lines no longer applies. No checkout is moved."""
+    problems = [
+        f"line {folder.name}: {cause}\nTo give it a copy of its own: make rebase LINE={folder.name}"
+        for folder in sorted(folders)
+        if (cause := _conflict(folder, source, repo))
+    ]
+    if problems:
+        raise Failure("the patch files were written, but another line no longer applies", *problems)
+
+
+def _conflict(folder: Path, source: Source, repo: Path) -> str | None:
     try:
-        series = theirs.selection.load()
+        series = Selection(folder).load()
     except Failure as error:
         return error.cause
+    own = source.managed.with_name(folder.name)
     try:
-        own = locate(theirs.source)
-        repo = own if (own / ".git").exists() else repo
-        base = find_base(repo, series.pin) or import_base(repo, theirs.source, series.pin)
-        build_chain(repo, base.commit, series.patches)
+        repo = own if states.is_checkout(own) else repo
+        theirs = Source(source.cache, own, debian_mirror=source.debian_mirror)
+        base = find_base(repo, series.pin) or import_base(repo, theirs, series.pin)
+        state = states.read_state(repo)
+        build_chain(repo, base.commit, series.patches, state.links if state else ())
     except Conflict as error:
         return error.cause
     except Failure as error:

@@ -5,15 +5,17 @@ from pathlib import Path
 
 from torchpatch import git
 from torchpatch.author import work
-from torchpatch.author.commits import uncommitted
 from torchpatch.author.plan import NOTHING_WRITTEN, Choices, Plan
 from torchpatch.errors import Failure
-from torchpatch.series.load import Series
-from torchpatch.settings import Settings
-from torchpatch.source.base import find_base
-from torchpatch.source.checkout import locate
+from torchpatch.git import editing
+from torchpatch.series.load import Selection, Series
+from torchpatch.source.base import Source, find_base
+from torchpatch.tree import rebasing
+from torchpatch.tree import state as states
 from torchpatch.tree.chain import filename_trailer
-from torchpatch.tree.state import read_state
+from torchpatch.tree.move import settled_state
+
+_REASSURING = (NOTHING_WRITTEN, rebasing.NOTHING_CHANGED)
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,12 @@ class Status:
     patches: list[PatchStatus]
 
 
-def line_status(settings: Settings) -> Status:
-    """Downloads nothing, and changes nothing."""
-    skipped = (
-        {patch.path for patch in settings.selection.load().skipped} if settings.skip else set()
-    )
-    series = work.whole_series(settings)
-    tree, plan = _inspect(settings, series, locate(settings.source))
+def line_status(selection: Selection, source: Source) -> Status:
+    """Downloads nothing, and changes nothing but what a run that was cut off left half done."""
+    with states.holding(source) as repo:
+        skipped = {patch.path for patch in selection.load().skipped} if selection.skip else set()
+        series = work.whole(selection).load()
+        tree, plan = _inspect(series, repo, selection.extra)
     changes = {one.name: one.change for one in plan.outcomes} if plan else {}
     patches = []
     for patch in series.patches:
@@ -82,17 +83,17 @@ def line_status(settings: Settings) -> Status:
     return Status(series.line, base, tree, patches)
 
 
-def _inspect(settings: Settings, series: Series, repo: Path) -> tuple[Tree, Plan | None]:
-    if not work.is_checkout(repo):
+def _inspect(series: Series, repo: Path, extra: Path | None) -> tuple[Tree, Plan | None]:
+    if not states.is_checkout(repo):
         return Tree(str(repo)), None
-    state, pinned = read_state(repo), find_base(repo, series.pin)
+    state, pinned = settled_state(repo), find_base(repo, series.pin)
     plan = problem = None
     try:
-        work.require_settled(repo)
+        rebasing.require_idle(repo)
         if state:
-            plan = work.plan_for(repo, series, state, Choices(settings.extra))
+            plan = work.plan_for(repo, series, state, Choices(extra))
     except Failure as error:
-        problem = "\n".join([error.cause, *(one for one in error.advice if one != NOTHING_WRITTEN)])
+        problem = "\n".join([error.cause, *(one for one in error.advice if one not in _REASSURING)])
     tree = Tree(
         path=str(repo),
         head=git.resolve(repo, "HEAD"),
@@ -102,7 +103,7 @@ def _inspect(settings: Settings, series: Series, repo: Path) -> tuple[Tree, Plan
         fork=state.base if state and (not pinned or state.base != pinned.commit) else None,
         problem=problem,
         unexported=_unexported(plan) if plan else [],
-        uncommitted=uncommitted(repo),
+        uncommitted=editing.uncommitted(repo),
     )
     return tree, plan
 

@@ -1,29 +1,34 @@
-"""The release that ONTO names: brings it into the checkout, and writes its base.toml."""
+"""The release that ONTO names: brings it into the checkout, and edits base.toml for it."""
 
-import json
 import re
 import shutil
-import sys
-import tempfile
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from torchpatch import environments, files, git, log, process
+import tomlkit
+
+from torchpatch import files, git, log, process
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
+from torchpatch.git import editing, remotes
 from torchpatch.series.load import Series
 from torchpatch.series.pin import Pin, read_pin
 from torchpatch.series.text import read_text
-from torchpatch.settings import Settings
 from torchpatch.source import base as bases
-from torchpatch.source import download, official
+from torchpatch.source import download, index, official
+from torchpatch.source.base import Source
 from torchpatch.source.checkout import Checkout
+from torchpatch.wheels import variant
 
-_RELEASE = re.compile(r"\d+\.\d+(\.\d+)?")
+RELEASE = re.compile(r"\d+\.\d+(\.\d+)?")
 _KINDS = "ONTO is a release, a git tag, branch or commit, a wheel, another line, or a base.toml."
+_OF_A_RELEASE = ("version", "commit", "python_sha256", "archive", "wheels")
 
 
-def new_pin(settings: Settings, series: Series, checkout: Checkout, onto: str) -> tuple[Pin, str]:
-    """The pin for `onto` and the text of its base.toml."""
+def new_pin(
+    source: Source, python: Path, series: Series, checkout: Checkout, onto: str
+) -> tuple[Pin, str]:
+    """The pin for `onto`, and a base.toml that has it."""
     repo, given = checkout.path, Path(onto).expanduser()
     if given.suffix in (".toml", ".whl") and not given.is_file():
         raise Failure(f"ONTO={onto} does not exist", _KINDS)
@@ -31,25 +36,37 @@ def new_pin(settings: Settings, series: Series, checkout: Checkout, onto: str) -
     others = {one.parent.name: one for one in series.folder.parent.glob("*/base.toml")}
     others.pop(series.line, None)
     if file := given if given.suffix == ".toml" else others.get(onto):
-        pin = read_pin(file)
-        if checkout.managed and not bases.find_base(repo, pin):
-            bases.import_base(repo, settings.source, pin)
-        return pin, read_text(file)
-    if given.suffix == ".whl":
-        pin = _from_wheel(settings, series.pin, repo, given)
-    elif checkout.base.synthetic and _RELEASE.fullmatch(onto):
-        pin = _from_wheel(settings, series.pin, repo, _wheel_of(settings, onto))
+        return read_pin(file), read_text(file)
+    if given.suffix == ".whl" or (checkout.base.synthetic and RELEASE.fullmatch(onto)):
+        if given.suffix == ".whl":
+            wheel, pin = given, _pin_of_wheel(source.cache, series.pin, given)
+        else:
+            wheel, pin = official_release(source.cache, python, series.pin, onto)
+        if not bases.find_base(repo, pin):
+            log.info(f"Importing PyTorch {pin.version}")
+            bases.synthesize_base(repo, pin, "wheel", official.source_files(wheel))
     else:
-        pin = _from_git(settings, series.pin, checkout, onto)
-    old = read_text(series.folder / "base.toml")
+        pin = _from_git(source, series.pin, checkout, onto)
     if pin.commit == series.pin.commit:
-        return series.pin, old
+        return series.pin, read_text(series.folder / "base.toml")
     if series.pin.archive or (series.pin.wheels and not pin.wheels):
         log.warn("the new base.toml will lack the old release's archive and wheel checksums")
-    return pin, _text(old, pin)
+    return pin, text_of(pin)
 
 
-def _from_wheel(settings: Settings, old: Pin, repo: Path, wheel: Path) -> Pin:
+def official_release(cache: Cache, python: Path, old: Pin, version: str) -> tuple[Path, Pin]:
+    """The release's wheel for `python`, and a pin of all its wheels. Offline, of those cached."""
+    at_hand = cache.downloads.glob(f"torch-{version}-*.whl")
+    wheels = {} if cache.offline else index.wheels_of(cache, "torch", version)
+    wheels = wheels or {one.name: download.checksum(cache, one) for one in sorted(at_hand)}
+    if not wheels:
+        where = "the cache has" if cache.offline else "pip's indexes list"
+        raise Failure(f"{where} no wheel of PyTorch {version}", f"Put one in {cache.downloads}")
+    wheel = official.obtain(cache, Pin(version, "", wheels=wheels), python)
+    return wheel, _pin_of_wheel(cache, old, wheel, wheels)
+
+
+def _pin_of_wheel(cache: Cache, old: Pin, wheel: Path, wheels: dict[str, str] | None = None) -> Pin:
     with official.opened(wheel) as archive:
         version = official.version_of(archive).public
         found = re.search(
@@ -57,76 +74,67 @@ def _from_wheel(settings: Settings, old: Pin, repo: Path, wheel: Path) -> Pin:
         )
     if not found:
         raise Failure(f"{wheel} does not say which commit it was built from", _KINDS)
-    sha256 = download.checksum(settings.cache, wheel)
-    pin = Pin(version, found[1].decode(), old.repository, wheels={wheel.name: sha256})
-    if not download.cached(settings.cache, wheel.name, sha256):
-        with files.replacing(settings.cache.downloads / wheel.name) as partial:
+    sha256 = download.checksum(cache, wheel)
+    if not download.cached(cache, wheel.name, sha256):
+        with files.replacing(cache.downloads / wheel.name) as partial:
             shutil.copyfile(wheel, partial)
-    if not bases.find_base(repo, pin):
-        log.info(f"Importing PyTorch {version}")
-        bases.synthesize_base(repo, pin, "wheel", official.source_files(wheel))
-    return pin
+        cache.mark(cache.downloads / wheel.name)
+    wheels = wheels or {wheel.name: sha256}
+    return Pin(
+        version, found[1].decode(), old.repository, None, wheels, variant.python_sha256(wheel)
+    )
 
 
-def _wheel_of(settings: Settings, release: str) -> Path:
-    major, minor = environments.python_version(settings.python)
-    if cached := sorted(settings.cache.downloads.glob(f"torch-{release}-cp{major}{minor}-*.whl")):
-        return cached[0]
-    if settings.cache.offline:
-        raise Failure(f"OFFLINE=1 forbids downloading PyTorch {release}", "Set ONTO to its wheel.")
-    log.info(f"Downloading the wheel of PyTorch {release}")
-    settings.cache.downloads.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=settings.cache.downloads, prefix=".pip-") as folder:
-        options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:"]
-        options += ["--python-version", f"{major}.{minor}", "--dest", folder]
-        command = [sys.executable, "-m", "pip", "download", *options, f"torch=={release}"]
-        env = environments.clean_variables() | {"PIP_CONSTRAINT": "/dev/null"}
-        result = process.run(command, env=env, check=False)
-        for wheel in Path(folder).glob("torch-*.whl"):
-            return wheel.replace(settings.cache.downloads / wheel.name)
-    raise Failure(f"could not download PyTorch {release}", process.tail(result.stderr, 2), _KINDS)
-
-
-def _from_git(settings: Settings, old: Pin, checkout: Checkout, onto: str) -> Pin:
+def _from_git(source: Source, old: Pin, checkout: Checkout, onto: str) -> Pin:
     repo = checkout.path
-    names = [f"v{onto}", onto] if _RELEASE.fullmatch(onto) else [onto]
+    names = [f"v{onto}", onto] if RELEASE.fullmatch(onto) else [onto]
     commit = next(filter(None, (git.resolve(repo, name) for name in names)), None)
-    commit = commit or _fetch(settings, old, checkout, names)
-    stated = git.run(repo, "cat-file", "blob", f"{commit}:version.txt", check=False).stdout
-    found = _RELEASE.fullmatch(onto.removeprefix("v")) or _RELEASE.match(stated.decode().strip())
+    commit = commit or _fetch(source, old, checkout, names)
+    stated = (editing.read_blob(repo, f"{commit}:version.txt") or b"").decode().strip()
+    found = RELEASE.fullmatch(onto.removeprefix("v")) or RELEASE.match(stated)
     if not found:
         log.warn(f"{onto} has no version.txt, so base.toml keeps the version {old.version}")
     return Pin(found[0] if found else old.version, commit, old.repository)
 
 
-def _fetch(settings: Settings, old: Pin, checkout: Checkout, names: list[str]) -> str:
+def _fetch(source: Source, old: Pin, checkout: Checkout, names: list[str]) -> str:
     repo = checkout.path
     if not checkout.managed:
         raise Failure(
             f"ONTO={names[-1]} is not a commit of {repo}", "Fetch it there first.", _KINDS
         )
-    url = bases.clone_url(settings.source, old)
-    if settings.cache.offline and not Path(url).exists():
+    url = bases.clone_url(source, old)
+    if source.cache.offline and not Path(url).exists():
         raise Failure(f"OFFLINE=1 forbids fetching {names[-1]} from {url}")
     for name in names:
         # Only a mirror on this disk can expand a short commit id.
         wanted = Path(url).is_dir() and git.resolve(Path(url), name) or name
-        options = ["--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--"]
-        result = git.run(repo, "fetch", *options, url, wanted, check=False, user_config=True)
-        if result.returncode == 0 and (commit := git.resolve(repo, "FETCH_HEAD")):
+        result = remotes.fetch(repo, url, f"+{wanted}:refs/torchpatch/onto", depth=1)
+        if result.returncode == 0 and (commit := git.resolve(repo, "refs/torchpatch/onto")):
             return commit
     raise Failure(f"could not get {names[-1]} from {url}", process.tail(result.stderr, 2), _KINDS)
 
 
-def _text(old: str, pin: Pin) -> str:
-    """The old file's opening lines and comments, with the new release's values."""
-    opening = re.split(r"(?m)^\s*\[", old)[0]
-    opening = re.sub(r"(?m)^\s*(wheels|archive)\b.*\n?", "", opening).rstrip() + "\n"
-    for key, value in (("version", pin.version), ("commit", pin.commit)):
-        opening = re.sub(rf"""(?m)^(\s*{key}\s*=\s*)["'].*?["']""", rf'\1"{value}"', opening)
-    return opening + _wheels_table(pin.wheels)
+def text_of(pin: Pin) -> str:
+    keys = ("version", "commit", "repository", "python_sha256", "wheels")
+    return tomlkit.dumps({key: getattr(pin, key) for key in keys if getattr(pin, key)})
 
 
-def _wheels_table(wheels: Mapping[str, str]) -> str:
-    rows = "".join(f'{json.dumps(name)} = "{sha256}"\n' for name, sha256 in wheels.items())
-    return rows and f"\n[wheels]\n{rows}"
+def repinned(text: str, new_text: str, old_text: str | None) -> str:
+    """base.toml's `text` with the new release. All else stays, edits since `old_text` too."""
+    document, new = tomlkit.parse(text), tomlkit.parse(new_text)
+    moved = tomlkit.parse(old_text or new_text).get("repository") != new.get("repository")
+    for key in (*["repository"] * moved, *_OF_A_RELEASE):
+        if key == "wheels" and key in document:
+            # Comments at the end of the file belong to its last table.
+            table: Any = document[key]
+            for name in set(table) - set(new.get(key, ())):
+                del table[name]
+            table.update(new.unwrap().get(key, {}))
+            if table or "#" in table.as_string():
+                continue
+        if key not in new:
+            document.pop(key, None)
+        elif document.get(key) != new[key]:
+            document[key] = new[key] if key == "archive" else new.unwrap()[key]
+    return tomlkit.dumps(document)

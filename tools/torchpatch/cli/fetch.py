@@ -40,7 +40,7 @@ def run(request: Request) -> int:
         selftest.environment(settings.cache)
         lintrunner.environment(settings.cache)
         code.actionlint(settings.cache)
-        ghstack.prepare(settings)
+        ghstack.prepare(request.cache)
     log.info(f"Fetched for line {series.line} into {settings.cache.root}")
     return 0
 

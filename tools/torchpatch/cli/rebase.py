@@ -1,7 +1,7 @@
 """move to a new pin, or resolve a patch that no longer applies"""
 
 from torchpatch.author import rebase
-from torchpatch.author.export import check_other_lines
+from torchpatch.author.save import check_other_lines
 from torchpatch.cli import options
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
@@ -21,20 +21,28 @@ OPTIONS = (ONTO, CONTINUE, DROP, ABORT)
 
 
 def run(request: Request) -> int:
-    settings = request.settings
-    resuming = request[CONTINUE]
-    if resuming + request[DROP] + request[ABORT] > 1:
-        raise Failure("give only one of CONTINUE, DROP and ABORT")
-    if request[ABORT]:
-        rebase.abort(settings)
+    selection, source = request.selection, request.source
+    if not is_resuming(request):
+        done = rebase.start(selection, source, request.python, request[ONTO])
+    elif request[ABORT]:
+        rebase.abort(source)
         return 0
-    if resuming or request[DROP]:
-        done: rebase.Rebased | None = rebase.proceed(settings, drop=request[DROP])
     else:
-        done = rebase.start(settings, request[ONTO])
+        done = rebase.proceed(selection, source, drop=request[DROP])
     if done:
-        width = max(map(len, done.outcomes), default=0)
-        for name, outcome in done.outcomes.items():
-            print(f"{name:<{width}}  {outcome}")
-        check_other_lines(settings, done.plan)
+        show(done)
+        check_other_lines(done.plan, source)
     return 0
+
+
+def is_resuming(request: Request) -> bool:
+    given = request[CONTINUE] + request[DROP] + request[ABORT]
+    if given > 1:
+        raise Failure("give only one of CONTINUE, DROP and ABORT")
+    return bool(given)
+
+
+def show(done: rebase.Rebased) -> None:
+    width = max(map(len, done.outcomes), default=0)
+    for name, outcome in done.outcomes.items():
+        print(f"{name:<{width}}  {outcome}", flush=True)

@@ -33,17 +33,18 @@ OPTIONS = (BUILT, WHEEL, JSON)
 
 
 def run(request: Request) -> int:
-    settings = request.settings
-    if built := request[BUILT] or request[WHEEL] or (request[options.PYTHON] and settings.python):
+    if built := request[BUILT] or request[WHEEL] or request[options.PYTHON]:
         manifest = read_manifest(built)
         if request[JSON]:
             print(manifest.to_json().decode(), end="")
         else:
             _show_manifest(manifest)
-    elif request[JSON]:
-        print(json.dumps({"format": FORMAT} | dataclasses.asdict(line_status(settings)), indent=2))
+        return 0
+    status = line_status(request.selection, request.source)
+    if request[JSON]:
+        print(json.dumps({"format": FORMAT} | dataclasses.asdict(status), indent=2))
     else:
-        _show_line(line_status(settings))
+        _show_line(status)
     return 0
 
 

@@ -1,17 +1,24 @@
 """send patches upstream as a stack, with ghstack"""
 
+import dataclasses
+import functools
+from pathlib import Path
+
 from torchpatch import log
 from torchpatch.author.commits import some
 from torchpatch.cli import options
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
-from torchpatch.upstream import submit
-from torchpatch.upstream.choose import choose
-from torchpatch.upstream.ghstack import Flags, Remote
+from torchpatch.project import DEFAULT_LINE
+from torchpatch.series.load import Selection
+from torchpatch.source.base import Source
+from torchpatch.upstream import choose, submit
+from torchpatch.upstream.ghstack import Flags
 
-PATCH = options.names(
-    "PATCH", "the patches to send (default: ours that upstream lacks)", typed_only=True
+TOPIC = options.value(
+    "TOPIC", "the heading of `series` to send (default: list them)", str, typed_only=True
 )
+PATCH = options.names("PATCH", "the patches to send, in place of a topic", typed_only=True)
 REMOTE = options.value(
     "REMOTE", "upstream's git URL, or a local repository to rehearse on", str, typed_only=True
 )
@@ -28,53 +35,86 @@ UPDATE_FIELDS = options.switch(
 FORCE = options.switch(
     "FORCE", "overwrite what others have pushed to the pull requests", typed_only=True
 )
-OPTIONS = (PATCH, REMOTE, REMOTE_BRANCH, CONFIRM, DRAFT, UPDATE_FIELDS, FORCE)
+LINE = options.value(
+    "LINE", "the line to send from (default: the newest that has them)", str, typed_only=True
+)
+OPTIONS = (TOPIC, PATCH, LINE, REMOTE, REMOTE_BRANCH, CONFIRM, DRAFT, UPDATE_FIELDS, FORCE)
 
 
 def run(request: Request) -> int:
-    settings = request.settings
-    series = settings.selection.load()
-    remote = submit.find_remote(series, request[REMOTE], request[REMOTE_BRANCH])
-    selection = choose(series, request[PATCH], remote)
-    if not request[PATCH]:
-        for name, reason in selection.left_out.items():
+    if request[LINE] or request[options.SERIES]:
+        folders = [request.selection_of(request[LINE] or DEFAULT_LINE).folder]
+    else:
+        folders = choose.newest_first(request.project)
+    topics, words, names = choose.topics(folders), request[TOPIC], request[PATCH]
+    confirmed = request[CONFIRM]
+    if (words and names) or (confirmed and not words and not names):
+        raise Failure("give either TOPIC or PATCH", "A bare `make submit` lists the topics.")
+    if words:
+        topic = choose.find_topic(words, list(topics))
+        folder, chooser = topics[topic], functools.partial(choose.choose_topic, topic=topic)
+    elif names:
+        # A patch from EXTRA is in no line, and goes on the one that other commands take.
+        usual = folders[0] if len(folders) == 1 else request.project.line(DEFAULT_LINE)
+        folder = next((one for one in folders if choose.lists_all(one, names)), usual)
+        chooser = functools.partial(choose.choose_named, names=names)
+    else:
+        return _list(topics)
+    selection = request.selection_of(folder.name)
+    source = dataclasses.replace(request.source, managed=request.project.checkout(folder.name))
+    with submit.prepared(
+        selection, source, chooser, request[REMOTE], request[REMOTE_BRANCH]
+    ) as stack:
+        sent = {pull.patch.name for pull in stack.pulls}
+        taken = {one.name: "upstream has it" for one in stack.choice.chosen if one.name not in sent}
+        for name, reason in (stack.choice.left_out | taken).items():
             print(f"Left out: {name} ({reason})")
-    if not selection.chosen:
-        return _nothing_to_send(request)
-    print(f"Chosen: {' '.join(patch.name for patch in selection.chosen)}", flush=True)
-    with submit.replayed(settings, series, selection.chosen, remote) as stack:
-        for patch in selection.chosen:
-            if all(pull.patch is not patch for pull in stack.requests):
-                print(f"Left out: {patch.name} (upstream has it)")
-        if not stack.requests:
-            return _nothing_to_send(request)
-        _show(stack, remote)
-        if not request[CONFIRM]:
+        if stack.pulls:
+            _show(stack, folder.name)
+        if confirmed:
+            _send(request, selection, source, stack)
+        elif stack.pulls:
             print("\nNothing was sent. To send this stack, add CONFIRM=1")
-            return 0
-        flags = Flags(request[DRAFT], request[UPDATE_FIELDS], request[FORCE])
-        urls = submit.send(settings, stack, remote, flags)
-        submit.refresh_checkout(settings, series)
-    print()
-    for pull, url in zip(stack.requests, urls, strict=True):
-        print(f"{'Updated' if pull.url else 'Opened'} {url} for {pull.patch.name}")
-    log.info("The patch files now name their pull requests: commit them")
+        else:
+            print("There is nothing to send.")
     return 0
 
 
-def _nothing_to_send(request: Request) -> int:
-    if request[CONFIRM]:
+def _list(topics: dict[str, Path]) -> int:
+    lines = {folder: Selection(folder).load() for folder in {*topics.values()}}
+    for topic, folder in topics.items():
+        choice = choose.choose_topic(lines[folder], topic)
+        print(f"{topic} (line {folder.name}): {log.count(len(choice.chosen), 'patch')}")
+        for patch in choice.chosen:
+            print(f"  {patch.name}")
+        for name, reason in choice.left_out.items():
+            print(f"  left out: {name} ({reason})")
+        print()
+    print("To see a stack: make submit TOPIC='<heading>', or make submit PATCH=<names>")
+    return 0
+
+
+def _send(request: Request, selection: Selection, source: Source, stack: submit.Stack) -> None:
+    if not stack.pulls:
         raise Failure("there is nothing to send", "PATCH=name sends a patch whatever its status.")
-    print("There is nothing to send.")
-    return 0
+    who = submit.sender(request.project.workspace, stack.remote)
+    flags = Flags(request[DRAFT], request[UPDATE_FIELDS], request[FORCE])
+    urls = submit.send(selection, source, stack, who, flags)
+    print()
+    for pull, url in zip(stack.pulls, urls, strict=True):
+        print(f"{'Updated' if pull.url else 'Opened'} {url} for {pull.patch.name}")
+    if not stack.remote.is_local:
+        log.info("The patch files now name their pull requests: commit them")
 
 
-def _show(stack: submit.Stack, remote: Remote) -> None:
+def _show(stack: submit.Stack, line: str) -> None:
+    remote = stack.remote
     rehearsal = ", as a rehearsal on ghstack's stand-in for GitHub" if remote.is_local else ""
-    print(f"\nThe stack for {remote.branch} ({stack.onto[:12]}) of {remote.url}{rehearsal}:")
-    for number, pull in enumerate(stack.requests, 1):
+    place = f"{remote.branch} ({stack.onto[:12]}) of {log.without_secrets(remote.url)}"
+    print(f"\nThe stack from line {line} for {place}{rehearsal}:")
+    for number, pull in enumerate(stack.pulls, 1):
         private = ", from EXTRA" if pull.patch.extra else ""
         action = f"updates {pull.url}" if pull.url else "new pull request"
-        print(f"{number:>3}. {pull.change.subject}")
+        print(f"{number:>3}. {pull.commit.subject}")
         print(f"     {pull.patch.name}{private}: {action}")
         print(f"     {some(pull.paths, 20)}", flush=True)

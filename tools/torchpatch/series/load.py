@@ -1,5 +1,6 @@
 """A whole series: a line's patches, less SKIP, then the user's EXTRA."""
 
+import contextlib
 import difflib
 import os
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from torchpatch import files, log
 from torchpatch.errors import Failure
+from torchpatch.series import journal
 from torchpatch.series.order import PATCH_SUFFIXES, Listed, patch_files, read_order
 from torchpatch.series.patch import Patch, read_patch
 from torchpatch.series.pin import Pin, read_pin
@@ -37,10 +39,22 @@ class Selection:
     extra: Path | None = None
     skip: tuple[str, ...] = ()
 
-    def load(self) -> Series:
-        pin = read_pin(self.folder / "base.toml")
-        ours = read_folder(self.folder)
-        theirs = read_folder(self.extra, extra=True) if self.extra else []
+    @property
+    def roots(self) -> list[Path]:
+        """The folders that stand for all its files. The lines of a project share theirs."""
+        ours = self.folder.parent if self.folder.parent.name == "patches" else self.folder
+        return [ours, *filter(None, [self.extra])]
+
+    def writing(self) -> contextlib.AbstractContextManager[None]:
+        """Have the files to this process alone. Take it after a checkout's lock, never before."""
+        return journal.locked(self.roots, writing=True)
+
+    def load(self, pin: Pin | None = None) -> Series:
+        """Read the files as they are at one moment. `pin` stands in for base.toml."""
+        with journal.locked(self.roots):
+            pin = pin or read_pin(self.folder / "base.toml")
+            ours = read_folder(self.folder)
+            theirs = read_folder(self.extra, extra=True) if self.extra else []
         every = [*ours, *theirs]
         left_out = {find_patch(name, every, "SKIP").path for name in self.skip}
         kept = tuple(patch for patch in every if patch.path not in left_out)

@@ -24,7 +24,18 @@ class Listed:
 def parse_line(line: str) -> Listed | None:
     """What one line lists; None for a comment or a blank line."""
     found = _LINE.fullmatch(re.sub(r"(^|\s)#.*", "", line).strip())
-    return Listed(found["name"], tuple(found["options"].split())) if found else None
+    if found is None:
+        return None
+    name = re.sub(r"(?<!\S)\\(?=[#-])", "", found["name"])
+    return Listed(name, tuple(found["options"].split()))
+
+
+def spelled(name: str) -> str:
+    """`name` for a line of the file, with a backslash where a comment or an option would start."""
+    text = re.sub(r"(?<!\S)(?=#)|(?<=\s)(?=-)", r"\\", name)
+    if len(text.splitlines()) != 1 or parse_line(text) != Listed(name):
+        raise Failure(f"a series file cannot list {name!r}", "Give the patch another name.")
+    return text
 
 
 def read_order(path: Path) -> list[Listed]:
@@ -54,6 +65,19 @@ def read_order(path: Path) -> list[Listed]:
             raise Failure(f"{where} lists {listed.name} again, after line {seen[file]}")
         seen[file] = number
     return [listed for _, listed in entries]
+
+
+def read_topics(path: Path) -> dict[str, list[str]]:
+    """The names under each heading, which is a comment that opens a paragraph."""
+    topics: dict[str, list[str]] = {}
+    heading, opening = "", True
+    for line in read_text(path).split("\n"):
+        if listed := parse_line(line):
+            topics.setdefault(heading, []).append(listed.name)
+        elif line.strip() and opening:
+            heading = line.strip("# \t")
+        opening = not line.strip()
+    return topics
 
 
 def patch_files(folder: Path) -> list[str]:

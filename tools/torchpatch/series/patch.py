@@ -31,6 +31,8 @@ class Patch:
     saved_with_crlf: bool
     test_files: Mapping[str, Path]
     """Where each `Test:` file lives, by its path in PyTorch. Upstream's own are not here."""
+    test_contents: Mapping[str, bytes]
+    """What those files held when the patch was read."""
 
     @property
     def name(self) -> str:
@@ -51,7 +53,8 @@ class Patch:
     @functools.cached_property
     def key(self) -> str:
         """Changes whenever the commits that this patch makes would."""
-        tests = [f"{name} {files.sha256(path)}" for name, path in self.test_files.items()]
+        contents = self.test_contents
+        tests = [f"{name} {hashlib.sha256(contents[name]).hexdigest()}" for name in self.test_files]
         return files.digest(
             self.listed.name, *self.listed.options, str(self.extra), self.sha256, *tests
         )
@@ -118,6 +121,6 @@ def read_patch(
             r"\[[^]\n]*PATCH[^]\n]* 0+/\d+\]", data.decode(errors="replace")
         ):
             raise Failure(f"{path}: the commit {change.subject!r} holds no diff")
-    return Patch(
-        path, listed, extra, hashlib.sha256(data).hexdigest(), kept, saved_with_crlf, test_files
-    )
+    contents = {name: file.read_bytes() for name, file in test_files.items()}
+    sha256 = hashlib.sha256(data).hexdigest()
+    return Patch(path, listed, extra, sha256, kept, saved_with_crlf, test_files, contents)

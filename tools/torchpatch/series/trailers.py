@@ -1,7 +1,7 @@
 """The trailers of a patch's message, and what each one means."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -77,6 +77,25 @@ class Trailers:
 
 def without(text: str, keys: Iterable[str]) -> str:
     return re.sub(rf"(?mi)^(?:{'|'.join(map(re.escape, keys))}):.*\n?", "", text).rstrip()
+
+
+def with_value(body: str, key: str, value: str) -> str:
+    """`body` with this trailer, in the place of one that it has."""
+    line = f"{key}: {value}"
+    replaced, found = re.subn(rf"(?mi)^{re.escape(key)}:.*$", lambda _: line, body, count=1)
+    return replaced if found else appended(body, key, value)
+
+
+def without_patches(body: str, names: Set[str]) -> str:
+    """`body` with these patches taken out of `Depends` and `Prepares`."""
+
+    def shortened(line: re.Match[str]) -> str:
+        listed = re.findall(r"[^,\s]+", line[2])
+        kept = [one for one in listed if PurePosixPath(one).name not in names]
+        joint = ", " if "," in line[2] else " "
+        return line[0] if kept == listed else f"{line[1]}: {joint.join(kept)}\n" if kept else ""
+
+    return re.sub(r"(?mi)^(Depends|Prepares):(.*)\n?", shortened, body).rstrip()
 
 
 def appended(body: str, key: str, value: str) -> str:

@@ -1,18 +1,21 @@
 """Applies a series: compute every commit first, then move the checkout once."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.errors import Failure
+from torchpatch.git import editing
 from torchpatch.series.load import Selection, Series
 from torchpatch.source import remote
 from torchpatch.source.base import DESCRIPTIONS, Source, find_base
 from torchpatch.source.checkout import Checkout, open_checkout
+from torchpatch.tree import rebasing, submodules
 from torchpatch.tree import state as states
 from torchpatch.tree.chain import Conflict, Link, build_chain
-from torchpatch.tree.move import UNCHANGED, move, settled_state
+from torchpatch.tree.move import UNCHANGED, move
 from torchpatch.tree.state import State
 
 
@@ -35,50 +38,45 @@ def apply(selection: Selection, source: Source, *, allow_rewritten: bool = False
     With `allow_rewritten`, a checkout in which the user has amended the series' commits is
     left as it is, provided that the patch files have not changed since they were applied.
     """
-    series = selection.load()
-    checkout = open_checkout(source, series.pin)
-    repo = checkout.path
-    with states.locked(repo):
-        if operation := git.unfinished_operation(repo):
-            raise Failure(
-                f"{repo} is in the middle of `git {operation}`",
-                UNCHANGED,
-                f"Finish that, or undo it with: git {operation} --abort",
-            )
-        state = settled_state(repo)
-        checkout = keep_fork(source.fork, checkout, state)
-        applied = compute(series, checkout, state)
-        wanted = State(checkout.base.commit, applied.head, applied.links)
-        head = git.resolve(repo, "HEAD")
-        if head is None:
-            raise Failure(
-                f"{repo} has no commit checked out", f"Run: git checkout {wanted.base[:12]}"
-            )
-        patches = log.count(len(series.patches), "patch")
-        if head == applied.head:
-            states.write_state(repo, wanted)
-            log.info(f"{repo} is up to date: {patches} on PyTorch {series.pin.version}")
-        elif _is_ours(repo, head, state, applied):
-            changed = move(repo, head, wanted)
-            log.info(
-                f"Source: PyTorch {series.pin.version} from {DESCRIPTIONS[checkout.base.origin]}"
-            )
-            log.info(f"Applied {patches} to {repo}; {log.count(changed, 'file')} changed")
-            if checkout.managed:
-                remote.update_submodules(source.cache, repo)
-        elif state and _only_users_work_differs(repo, head, state, applied, allow_rewritten):
-            log.info(f"{repo} has the series and commits of yours, which `make export` would save")
-        else:
-            raise _refusal(repo, head, state, applied)
+    with states.holding(source, to_make=True):
+        series = selection.load()
+        checkout = open_checkout(source, series.pin)
+        repo = checkout.path
+        with states.locked(repo):
+            state = rebasing.idle_state(repo)
+            applied = compute(series, keep_fork(source.fork, checkout, state), state)
+            _bring(applied, state, allow_rewritten)
     return applied
+
+
+def _bring(applied: Applied, state: State | None, allow_rewritten: bool) -> None:
+    repo, base, version = applied.checkout.path, applied.checkout.base, applied.series.pin.version
+    wanted = State(base.commit, applied.head, applied.links, branch=editing.branch(repo))
+    head = git.resolve(repo, "HEAD")
+    if head is None:
+        raise Failure(f"{repo} has no commit checked out", f"Run: git checkout {base.commit[:12]}")
+    patches = log.count(len(applied.links), "patch")
+    if head == applied.head:
+        states.write_state(repo, wanted)
+        log.info(f"{repo} is up to date: {patches} on PyTorch {version}")
+    elif _is_ours(repo, head, state, applied):
+        changed = move(repo, head, wanted)
+        log.info(f"Source: PyTorch {version} from {DESCRIPTIONS[base.origin]}")
+        log.info(f"Applied {patches} to {repo}; {log.count(changed, 'file')} changed")
+        if applied.checkout.managed and not (state and state.base == base.commit):
+            remote.update_submodules(applied.checkout.source.cache, repo)
+    elif state and _only_users_work_differs(repo, head, state, applied, allow_rewritten):
+        log.info(f"{repo} has the series and commits of yours, which `make export` would save")
+    else:
+        raise _refusal(repo, head, state, applied)
 
 
 def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
     """The commits that the series gives on this checkout's base. Nothing is moved."""
+    known = state.links or state.computed if state else ()
+    provide = functools.partial(submodules.provide, checkout, series.pin)
     try:
-        links = build_chain(
-            checkout.path, checkout.base.commit, series.patches, state.links if state else ()
-        )
+        links = build_chain(checkout.path, checkout.base.commit, series.patches, known, provide)
     except Conflict as error:
         advice = (*error.advice, UNCHANGED, "To resolve it by hand: make rebase")
         raise Conflict(error.patch, error.cause, *advice) from None
@@ -90,7 +88,7 @@ def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
 def keep_fork(fork: str | None, checkout: Checkout, state: State | None) -> Checkout:
     """BASE=HEAD, or a branch that an earlier apply advanced, still means the fork beneath."""
     if fork and state and checkout.base.commit != state.base:
-        if checkout.base.commit in (state.head, *(link.commit for link in state.links)):
+        if checkout.base.commit in state.commits:
             return dataclasses.replace(
                 checkout, base=dataclasses.replace(checkout.base, commit=state.base)
             )
@@ -102,7 +100,7 @@ def _is_ours(repo: Path, head: str, state: State | None, applied: Applied) -> bo
     base = applied.checkout.base.commit
     if head == base or any(head == link.commit for link in applied.links):
         return True
-    if state and head in (state.head, *(link.commit for link in state.links)):
+    if state and head in state.commits:
         # A branch must not be taken off a fork's commits because BASE was left out.
         return applied.checkout.managed or _is_kept(repo, state.base, base)
     pinned = find_base(repo, applied.series.pin)
@@ -113,11 +111,8 @@ def _is_ours(repo: Path, head: str, state: State | None, applied: Applied) -> bo
 
 def _is_kept(repo: Path, commit: str, base: str) -> bool:
     """Whether `commit` stays reachable once HEAD's branch has moved onto `base`."""
-    if git.is_ancestor(repo, commit, base):
-        return True
-    holders = git.text(repo, "for-each-ref", "--format=%(HEAD)%(refname)", "--contains", commit)
-    return any(
-        not line.startswith("*") and states.APPLIED_REF not in line for line in holders.splitlines()
+    return git.is_ancestor(repo, commit, base) or any(
+        not ref.startswith(states.OWN_REFS) for ref in editing.refs_holding(repo, commit)
     )
 
 

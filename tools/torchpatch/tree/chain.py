@@ -1,15 +1,21 @@
 """Computes the series' commits in an index of its own, touching no file and no ref."""
 
+import contextlib
+import itertools
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git, log, process
 from torchpatch.errors import Failure
+from torchpatch.git import editing
+from torchpatch.git.patches import touched_paths
 from torchpatch.series import trailers
 from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
+from torchpatch.tree import submodules
 
 EXTRA_PREFIX = "EXTRA/"
 
@@ -33,32 +39,101 @@ class Conflict(Failure):
 
 
 def build_chain(
-    repo: Path, base: str, patches: Sequence[Patch], known: Sequence[Link] = ()
+    repo: Path,
+    base: str,
+    patches: Sequence[Patch],
+    known: Sequence[Link] = (),
+    provide: submodules.Provider | None = None,
 ) -> list[Link]:
     """One link a patch. Those in `known` are reused for as long as their keys match."""
     keys = chain_keys(base, patches)
-    links: list[Link] = []
-    for link, key in zip(known, keys, strict=False):
-        if link.key != key:
-            break
-        links.append(link)
-    if links and not git.resolve(repo, links[-1].commit):
+    links = [link for link, key in zip(known, keys, strict=False) if link.key == key]
+    if links and not submodules.is_whole(repo, base, links[-1].commit):
         links = []
-    if len(links) == len(patches):
+    rest = [
+        (patch, f"{patch.name} ({number} of {len(patches)})")
+        for number, patch in enumerate(patches, 1)
+    ][len(links) :]
+    if not rest:
         return links
-    parent = links[-1].commit if links else base
-    with git.temporary_index(repo, parent) as index:
-        for number, patch in enumerate(patches[len(links) :], len(links)):
-            log.progress(f"Applying {patch.name} ({number + 1} of {len(patches)})")
-            for change in patch.changes:
-                apply_change(
-                    repo, index, patch, change, f"{patch.name} ({number + 1} of {len(patches)})"
-                )
-                tree = git.text(repo, "write-tree", index=index)
-                message = commit_message(patch, change)
-                parent = git.commit_tree(repo, tree, parent, message, change.author, MAINTAINERS)
-            links.append(Link(filename_trailer(patch), keys[number], parent))
+    top = links[-1].commit if links else base
+    listing = git.list_tree(repo, top)
+    paths = _paths([patch for patch, _ in rest])
+    nested = submodules.reached(repo, listing, paths, provide)
+    # Each change to a submodule needs a commit there, so such patches go one at a time.
+    for alone, run in itertools.groupby(
+        rest, lambda one: bool(nested) and submodules.any_inside(_paths([one[0]]), nested)
+    ):
+        steps = [(patch, change, label) for patch, label in run for change in patch.changes]
+        for batch in ([step] for step in steps) if alone else [steps]:
+            commits = _commits(repo, top, batch, listing, None if alone else paths)
+            for (patch, change, _), top in zip(batch, commits, strict=True):
+                if change is patch.changes[-1]:
+                    links.append(Link(filename_trailer(patch), keys[len(links)], top))
+            listing = git.list_tree(repo, top) if nested else listing
     return links
+
+
+def commit_change(repo: Path, parent: str, patch: Patch, change: Change) -> str:
+    """One change as a commit on any parent."""
+    step = (patch, change, patch.name)
+    return _commits(repo, parent, [step], git.list_tree(repo, parent), None)[0]
+
+
+def _commits(
+    repo: Path,
+    parent: str,
+    steps: Sequence[tuple[Patch, Change, str]],
+    listing: Mapping[str, git.Entry],
+    paths: Set[str] | None,
+) -> list[str]:
+    """Apply in an index that holds only what bears on `paths`: a whole one is slow to rewrite.
+
+    Without `paths` there is one step, which may reach into submodules.
+    """
+    edits = []
+    patch, _, label = steps[0]
+    reach = (_paths([patch]), label) if paths is None else (paths, None)
+    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
+        index = Path(folder, "index")
+        seed, inner = submodules.entries_near(repo, listing, *reach)
+        git.update_index(repo, index, seed)
+        before = editing.index_lines(repo, index)
+        for patch, change, label in steps:
+            log.progress(f"Applying {label}")
+            apply_change(repo, index, patch, change, label)
+            after = editing.index_lines(repo, index)
+            message = commit_message(patch, change)
+            edit = editing.index_edits(before, after)
+            edits.append(submodules.fold(repo, inner, edit, message, change.author))
+            before = after
+    commits = []
+    for (patch, change, _), tree in zip(
+        steps, editing.edited_trees(repo, parent, edits), strict=True
+    ):
+        message = commit_message(patch, change)
+        parent = git.commit_tree(repo, tree, parent, message, change.author, MAINTAINERS)
+        commits.append(parent)
+    return commits
+
+
+def _paths(patches: Sequence[Patch]) -> set[str]:
+    """All that the patches touch. One that git cannot read is reported when its turn comes."""
+    found = {name for patch in patches for name in patch.test_files}
+    usual = [
+        one for one in patches if not one.listed.options and one.diff.startswith(b"diff --git")
+    ]
+    others = [
+        one for one in patches if one.listed.options or not one.diff.startswith(b"diff --git")
+    ]
+    try:
+        found |= touched_paths(b"".join(one.diff for one in usual), ["-p1"])
+    except Failure:
+        others = list(patches)
+    for patch in others:
+        with contextlib.suppress(Failure):
+            found |= patch.paths
+    return found
 
 
 def chain_keys(base: str, patches: Sequence[Patch]) -> list[str]:
@@ -84,8 +159,8 @@ def apply_change(repo: Path, index: Path, patch: Patch, change: Change, label: s
     if change.diff:
         _apply_diff(repo, index, patch, change.diff, label)
     tests = {
-        name: git.Entry(git.FILE, git.write_blob(repo, file.read_bytes()))
-        for name, file in patch.test_files.items()
+        name: git.Entry(git.FILE, git.write_blob(repo, patch.test_contents[name]))
+        for name in patch.test_files
         if name in change.trailers.test_files and name.encode() + b"\n" not in change.diff
     }
     if tests:
@@ -94,8 +169,7 @@ def apply_change(repo: Path, index: Path, patch: Patch, change: Change, label: s
 
 def _apply_diff(repo: Path, index: Path, patch: Patch, diff: bytes, label: str) -> None:
     def attempt(data: bytes, *more: str) -> process.Result:
-        options = [*patch.listed.options, *more]
-        return git.run(repo, "apply", "--cached", *options, stdin=data, index=index, check=False)
+        return editing.apply_to_index(repo, index, data, [*patch.listed.options, *more])
 
     if outside := re.search(rb"(?m)^--- .*\n\+\+\+ (/(?!dev/null)[^\t\n]*)", diff):
         if not patch.listed.options:

@@ -10,29 +10,40 @@ import dataclasses
 import errno
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.errors import Failure
-from torchpatch.tree import disk
+from torchpatch.git import editing
+from torchpatch.tree import disk, submodules
 from torchpatch.tree.obstacles import Changes, find_obstacles
 from torchpatch.tree.state import State, folder, read_state, write_state
 
 UNCHANGED = "The checkout was not changed."
+MOVED = "torchpatch apply"
+"""What the reflog calls a move."""
 
 
 def move(repo: Path, old: str, state: State, *, resuming: bool = False) -> int:
-    """Take the files, the index and HEAD from `old` to `state.head`; return how many files differ.
+    """Take the files, the index and HEAD from `old` to where `state` says; count the files.
 
     The caller holds the checkout's lock.
     """
-    changes = git.differences(repo, old, state.head)
-    _refuse_obstacles(repo, changes, resuming)
+    new = state.moving_to or state.head
+    changes = git.differences(repo, old, new)
+    if found := list(dict.fromkeys(_obstacles(repo, changes, resuming))):
+        raise Failure(
+            f"applying would overwrite your work in {repo}",
+            *log.first(found, 10),
+            UNCHANGED,
+            "Move it aside (git stash --include-untracked), or commit it and run: make export",
+        )
     staging = folder(repo) / "staging"
     index = git.private_path(repo, "index")
     index_lock = index.with_name("index.lock")
     if resuming:
-        _break_own_locks(repo, index_lock, staging / "index", state.head)
+        _break_own_locks(repo, index_lock, staging / "index", new)
     if index_lock.exists():
         raise Failure(f"git is at work in {repo}", UNCHANGED, f"If it is not, delete {index_lock}")
     files.remove(staging)
@@ -44,20 +55,13 @@ def move(repo: Path, old: str, state: State, *, resuming: bool = False) -> int:
         files.remove(staging)
         raise
     _replace_files(repo, changes, staged)
-    git.run(
-        repo,
-        "update-index",
-        "-q",
-        "--refresh",
-        index=staging / "index",
-        check=False,
-        user_config=True,
-    )
+    move_submodules(repo, changes)
+    editing.refresh_index(repo, staging / "index")
     os.link(staging / "index", index_lock)
     index_lock.replace(index)
-    if git.resolve(repo, "HEAD") != state.head:
-        git.run(repo, "update-ref", "-m", "torchpatch apply", "HEAD", state.head, old)
-    write_state(repo, dataclasses.replace(state, moving_from=None))
+    if git.resolve(repo, "HEAD") != new:
+        editing.set_ref(repo, "HEAD", new, MOVED, old)
+    write_state(repo, dataclasses.replace(state, moving_from=None, moving_to=None))
     files.remove(staging)
     return len(changes)
 
@@ -65,27 +69,43 @@ def move(repo: Path, old: str, state: State, *, resuming: bool = False) -> int:
 def settled_state(repo: Path) -> State | None:
     """The checkout's state, after finishing a move that was cut off. The caller holds the lock."""
     state = read_state(repo)
-    if state is None or state.moving_from is None:
+    if state is None:
+        return None
+    if state.moving_from is None:
+        write_state(repo, state)  # For its ref, which an export sets last.
         return state
-    if git.resolve(repo, "HEAD") in (state.moving_from, state.head):
+    if git.resolve(repo, "HEAD") in (state.moving_from, state.moving_to or state.head):
         log.info("Finishing an earlier run that was cut off")
         move(repo, state.moving_from, state, resuming=True)
     else:
-        write_state(repo, dataclasses.replace(state, moving_from=None))
+        write_state(repo, dataclasses.replace(state, moving_from=None, moving_to=None))
     return read_state(repo)
 
 
-def _refuse_obstacles(repo: Path, changes: Changes, resuming: bool) -> None:
-    found = list(dict.fromkeys(find_obstacles(repo, changes, resuming=resuming)))
-    if found:
-        more = [f"and {len(found) - 10} more"] if len(found) > 10 else []
-        raise Failure(
-            f"applying would overwrite your work in {repo}",
-            *found[:10],
-            *more,
-            UNCHANGED,
-            "Move it aside (git stash --include-untracked), or commit it and run: make export",
-        )
+def move_submodules(repo: Path, changes: Changes) -> None:
+    for name, head, new in _submodule_moves(repo, changes):
+        editing.detach(repo / name)
+        move(repo / name, head, State(new, new))
+
+
+def _submodule_moves(repo: Path, changes: Changes) -> Iterator[tuple[str, str, str]]:
+    """Each submodule that has to follow, with the commits that it is at and goes to."""
+    for name, old, new in submodules.moved(repo, changes):
+        settled_state(repo / name)
+        head = git.resolve(repo / name, "HEAD")
+        patched = any(one and submodules.is_local(repo / name, one) for one in (old, new))
+        if head and head != new and (head == old or patched):
+            yield name, head, new
+
+
+def _obstacles(repo: Path, changes: Changes, resuming: bool) -> Iterator[str]:
+    yield from find_obstacles(repo, changes, resuming=resuming)
+    for name, head, new in _submodule_moves(repo, changes):
+        inner, was = repo / name, changes[name][0]
+        if (was is None or head != was.oid) and submodules.is_users(inner, head):
+            yield f"{name} has commits of yours"
+        lines = _obstacles(inner, git.differences(inner, head, new), False)
+        yield from (f"{name}/{line}" for line in lines)
 
 
 def _stage(repo: Path, staging: Path, index: Path, changes: Changes) -> dict[str, Path]:
@@ -143,8 +163,7 @@ def _break_own_locks(repo: Path, index_lock: Path, staged_index: Path, head: str
     if index_lock.exists() and staged_index.exists() and index_lock.samefile(staged_index):
         index_lock.unlink()
     staged_index.with_suffix(".lock").unlink(missing_ok=True)
-    branch = git.run(repo, "symbolic-ref", "-q", "HEAD", check=False).stdout.decode().split()
-    for ref in ("HEAD", *branch):
+    for ref in filter(None, ["HEAD", editing.branch(repo)]):
         lock = git.private_path(repo, ref + ".lock")
         if lock.exists() and lock.read_text().strip() in ("", head):
             lock.unlink()

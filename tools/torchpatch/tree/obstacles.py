@@ -1,9 +1,10 @@
 """Finds what of the user's a move would destroy."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from torchpatch import git
+from torchpatch.git import editing
 from torchpatch.tree.disk import entry_on_disk
 
 Changes = Mapping[str, tuple[git.Entry | None, git.Entry | None]]
@@ -34,7 +35,7 @@ def find_obstacles(repo: Path, changes: Changes, *, resuming: bool) -> Iterator[
 
 def _file_above(repo: Path, name: str, changes: Changes) -> str | None:
     """A file or a link of the user's where `name` needs a folder."""
-    for parent in map(str, reversed(PurePosixPath(name).parents[:-1])):
+    for parent in reversed([*above(name)]):
         if (repo / parent).is_symlink() or (repo / parent).is_file():
             return None if parent in changes else parent
     return None
@@ -46,11 +47,14 @@ def _holds_other_files(repo: Path, folder: Path, changes: Changes) -> bool:
 
 
 def _only_converted(repo: Path, name: str, found: git.Entry, old: git.Entry) -> bool:
-    """Whether the user's git sees `old` there, through core.autocrlf or core.fileMode."""
+    """Whether the user's git sees `old` there."""
     if found.mode not in (git.FILE, git.EXECUTABLE):
         return False
-    modes = git.run(repo, "config", "--bool", "core.fileMode", check=False, user_config=True)
-    if found.mode != old.mode and modes.stdout.strip() != b"false":
-        return False
-    seen = git.run(repo, "hash-object", "--", name, user_config=True).stdout.decode().strip()
-    return old.oid in (seen, found.oid)
+    seen = editing.as_the_user_sees(repo, name, found, old.mode)
+    return seen.mode == old.mode and old.oid in (seen.oid, found.oid)
+
+
+def above(name: str) -> Iterator[str]:
+    """The folders that hold `name`, innermost first."""
+    while name := name.rpartition("/")[0]:
+        yield name

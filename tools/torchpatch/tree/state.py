@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +10,15 @@ from pathlib import Path
 
 from torchpatch import files, git
 from torchpatch.errors import Failure
+from torchpatch.git import editing
+from torchpatch.series import journal
+from torchpatch.source.base import Source
+from torchpatch.source.checkout import locate
 from torchpatch.tree.chain import Link
 
 FORMAT = 1
-APPLIED_REF = "refs/worktree/torchpatch/applied"
+OWN_REFS = "refs/worktree/torchpatch/"
+APPLIED_REF = OWN_REFS + "applied"
 """Keeps the recorded commits from being collected."""
 
 
@@ -24,36 +30,72 @@ class State:
     links: tuple[Link, ...] = ()
     """Where each patch ends. Empty when that has to be worked out again."""
     moving_from: str | None = None
-    """Set while the work tree is on its way from this commit to `head`."""
+    """Set while the work tree is on its way from this commit."""
+    moving_to: str | None = None
+    """Where to, if not to `head`."""
+    branch: str | None = None
+    """The branch that `head` was on."""
+    computed: tuple[Link, ...] = ()
+    """The chain that the last export proved, which is not the checkout's."""
+
+    @property
+    def commits(self) -> set[str]:
+        return {self.head, *(link.commit for link in self.links)}
+
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT} | dataclasses.asdict(self)).encode() + b"\n"
 
 
+@functools.cache
 def folder(repo: Path) -> Path:
     return git.private_path(repo, "torchpatch")
 
 
+def state_file(repo: Path) -> Path:
+    return folder(repo) / "state.json"
+
+
 @contextlib.contextmanager
 def locked(repo: Path) -> Iterator[None]:
-    with files.locked(folder(repo) / "lock", str(repo)):
+    with files.locked((ours := folder(repo)) / "lock", str(repo)):
+        journal.recover(ours)
         yield
 
 
+@contextlib.contextmanager
+def holding(source: Source, *, to_make: bool = False) -> Iterator[Path]:
+    """Have the checkout, if there is one, to this process alone. Read the series after this."""
+    repo = locate(source)
+    with contextlib.ExitStack() as stack:
+        if to_make and repo == source.managed:
+            stack.enter_context(files.locked(repo.with_name(f".{repo.name}.lock"), str(repo)))
+        if is_checkout(repo):
+            stack.enter_context(locked(repo))
+        yield repo
+
+
+def is_checkout(path: Path) -> bool:
+    return path.is_dir() and git.top_level(path) == path
+
+
 def read_state(repo: Path) -> State | None:
-    path = folder(repo) / "state.json"
+    path = state_file(repo)
     if not path.exists():
         return None
     try:
         record = json.loads(path.read_bytes())
-        if record["format"] > FORMAT:
+        if record.pop("format") > FORMAT:
             raise Failure(f"{repo} was patched by a later torchpatch", "Upgrade this one.")
-        links = tuple(Link(**link) for link in record["links"])
-        return State(record["base"], record["head"], links, record["moving_from"])
-    except (ValueError, KeyError, TypeError):
+        for key in ("links", "computed"):
+            record[key] = tuple(Link(**link) for link in record.get(key, ()))
+        return State(**record)
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise Failure(f"{path} is damaged", "Delete it and run this again.") from None
 
 
 def write_state(repo: Path, state: State) -> None:
-    files.write_json(folder(repo) / "state.json", {"format": FORMAT} | dataclasses.asdict(state))
+    files.write(state_file(repo), state.to_json())
     if state.moving_from is None and git.resolve(repo, APPLIED_REF) != state.head:
         # Only this tool takes that ref's lock, so one that is there was left by a kill.
         git.private_path(repo, APPLIED_REF + ".lock").unlink(missing_ok=True)
-        git.run(repo, "update-ref", APPLIED_REF, state.head)
+        editing.set_ref(repo, APPLIED_REF, state.head, "torchpatch")

@@ -1,79 +1,110 @@
-"""Decides which patches go upstream."""
+"""Decides which patches go upstream, and from which line."""
 
-import re
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
 
 from torchpatch.errors import Failure
+from torchpatch.project import Project
 from torchpatch.series.load import Series, find_patch
+from torchpatch.series.order import read_topics
 from torchpatch.series.patch import Patch
-from torchpatch.upstream.ghstack import REHEARSAL_HOST, Remote
+from torchpatch.series.pin import read_pin
 
-_NOT_SENT = "Nothing was sent."
+NOT_SENT = "Nothing was sent."
 
 
 @dataclass(frozen=True)
-class Selection:
+class Choice:
     chosen: tuple[Patch, ...]
     left_out: dict[str, str]
     """Why, by name."""
 
 
-def choose(series: Series, names: Sequence[str], remote: Remote) -> Selection:
-    """The patches that `names` asks for, or else all that are meant for upstream."""
-    asked = {find_patch(name, series.patches).path for name in names}
+def newest_first(project: Project) -> list[Path]:
+    folders = map(project.line, project.lines())
+    return sorted(folders, key=lambda one: Version(read_pin(one / "base.toml").version))[::-1]
+
+
+def topics(folders: Sequence[Path]) -> dict[str, Path]:
+    """Each topic, with the first of `folders` that has it."""
+    found: dict[str, Path] = {}
+    for folder in folders:
+        for topic in filter(None, read_topics(folder / "series")):
+            found.setdefault(topic, folder)
+    return found
+
+
+def find_topic(words: str, known: Sequence[str]) -> str:
+    """The heading that is `words`, or else the only one that holds them."""
+    wanted = words.lstrip("# ").casefold()
+    found = [one for one in known if one.casefold() == wanted]
+    found = found or [one for one in known if wanted in one.casefold()]
+    if len(found) != 1:
+        raise Failure(
+            f"TOPIC={words} names {'several topics' if found else 'no topic'}",
+            "TOPIC is one of:",
+            *(found or difflib.get_close_matches(words, known) or known),
+        )
+    return found[0]
+
+
+def lists_all(folder: Path, names: Sequence[str]) -> bool:
+    listed = [Path(one) for block in read_topics(folder / "series").values() for one in block]
+    return all(any(Path(name).name in (one.name, one.stem) for one in listed) for name in names)
+
+
+def choose_topic(series: Series, topic: str) -> Choice:
+    """The topic's patches that are meant for upstream, with any others that they depend on."""
+    listed = read_topics(series.folder / "series").get(topic, [])
     present = {patch.name: patch for patch in series.patches}
-    chosen, left_out = [], {}
+    reasons: dict[str, str | None] = {}
     for patch in series.patches:
-        if asked:
-            reason = None if patch.path in asked else "not named in PATCH"
-        else:
-            reason = _reason_to_leave_out(patch)
-        for name in patch.trailers.depends:
-            # Upstream has a backport's behaviour already.
-            if not reason and name in left_out and status_word(present[name]) != "Backport":
-                if asked:
-                    raise Failure(
-                        f"{patch.name} depends on {name}, which upstream does not have",
-                        _NOT_SENT,
-                        "Name both in PATCH.",
-                    )
-                reason = f"depends on {name}"
-        if reason:
-            left_out[patch.name] = reason
-        else:
-            _check(patch, remote)
-            chosen.append(patch)
-    return Selection(tuple(chosen), left_out)
+        blocking = (one for one in _needs(patch, present) if reasons[one])
+        reasons[patch.name] = _reason(patch) or next(
+            (f"depends on {one}" for one in blocking), None
+        )
+    own = [one for one in series.patches if one.listed.name in listed and not one.extra]
+    wanted: set[str] = set()
+    for patch in reversed(series.patches):
+        said = patch.trailers
+        if patch.name in wanted or (patch in own and not reasons[patch.name]):
+            if patch.name not in wanted and said.prepares and not said.tests:
+                if wanted.isdisjoint(said.prepares):
+                    reasons[patch.name] = "prepares nothing that is sent"
+                    continue
+            wanted |= {patch.name, *_needs(patch, present)}
+        elif not reasons[patch.name] and wanted.intersection(said.prepares):
+            wanted |= {patch.name, *_needs(patch, present)}
+    chosen = tuple(one for one in series.patches if one.name in wanted)
+    return Choice(chosen, {one.name: why for one in own if (why := reasons[one.name])})
 
 
-def status_word(patch: Patch) -> str:
-    return re.split(r"\W", patch.trailers.status or "")[0].capitalize()
+def choose_named(series: Series, names: Sequence[str]) -> Choice:
+    """These patches, whatever their status."""
+    asked = {find_patch(name, series.patches).name for name in names}
+    present = {patch.name: patch for patch in series.patches}
+    chosen = tuple(patch for patch in series.patches if patch.name in asked)
+    for patch in chosen:
+        for name in {*_needs(patch, present)} - asked:
+            cause = f"{patch.name} depends on {name}, which upstream does not have"
+            raise Failure(cause, NOT_SENT, "Name both in PATCH.")
+    return Choice(chosen, {})
 
 
-def _reason_to_leave_out(patch: Patch) -> str | None:
-    status = status_word(patch)
+def _needs(patch: Patch, present: dict[str, Patch]) -> list[str]:
+    """Upstream has a backport's behaviour already."""
+    named = (name for name in patch.trailers.depends if name in present)
+    return [name for name in named if present[name].trailers.standing != "Backport"]
+
+
+def _reason(patch: Patch) -> str | None:
+    standing = patch.trailers.standing
     if patch.extra:
         return "from EXTRA"
-    if status in ("Backport", "Inappropriate"):
-        return status
-    if status == "Submitted" and not patch.trailers.pull_requests:
+    if standing == "Submitted" and not patch.trailers.pull_requests:
         return "Submitted, by other means than ghstack"
-    return None
-
-
-def _check(patch: Patch, remote: Remote) -> None:
-    if any("Pull Request resolved:" in change.body for change in patch.changes):
-        raise Failure(
-            f"{patch.name} has a `Pull Request resolved:` line, which marks a merged commit",
-            _NOT_SENT,
-            "If upstream has the change, set `Upstream-Status: Backport [url]`.",
-            "If not, take that line out of the patch's message.",
-        )
-    real = [url for url in patch.trailers.pull_requests if REHEARSAL_HOST not in url]
-    if real and remote.is_local:
-        raise Failure(
-            f"{patch.name} belongs to {real[0]}, which a rehearsal would make it forget",
-            _NOT_SENT,
-            "Leave it out with PATCH, or set REMOTE to the real repository.",
-        )
+    return standing if standing in ("Backport", "Inappropriate") else None

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, git, process
+from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.series.mail import MAINTAINERS
-from torchpatch.settings import Settings
 
 REHEARSAL_HOST = "rehearsal.invalid"
 REHEARSAL_FILE = "pull-requests.json"
@@ -45,23 +44,21 @@ class Flags:
     force: bool = False
 
 
-def prepare(settings: Settings) -> Path:
+def prepare(cache: Cache) -> Path:
     """The interpreter that has ghstack. `make fetch` calls this too."""
-    return environments.named(settings.cache, "ghstack")
+    return environments.named(cache, "ghstack")
 
 
-def submit(settings: Settings, repo: Path, remote: Remote, flags: Flags) -> None:
+def submit(cache: Cache, repo: Path, remote: Remote, who: git.Identity, flags: Flags) -> None:
     """Send `repo`'s commits above the remote's branch. HEAD gets the pull requests' trailers."""
-    python = prepare(settings)
+    python = prepare(cache)
     rehearsal = remote.is_local and git.private_path(Path(remote.url), REHEARSAL_FILE)
     options = vars(flags) | {
         "base_opt": remote.branch,
         "rehearsal": str(rehearsal) if rehearsal else None,
         "rehearsal_host": REHEARSAL_HOST,
     }
-    named = git.run(repo, "var", "GIT_COMMITTER_IDENT", check=False, user_config=True)
-    identity = {"user.name": MAINTAINERS.name, "user.email": MAINTAINERS.email}
-    env = git.environment(user_config=True, config=identity if named.returncode else None)
+    env = git.environment(user_config=True, config={"user.name": who.name, "user.email": who.email})
     # ghstack caches what it has learnt of a repository, and REMOTE may have changed.
     git.private_path(repo, "ghstack-repo-info.json").unlink(missing_ok=True)
     script = Path(__file__).with_name("run_ghstack.py")

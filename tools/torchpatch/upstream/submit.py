@@ -1,51 +1,61 @@
-"""Sends patches upstream: replays them on the remote's branch, in a clone kept for that."""
+"""Sends patches upstream, and remembers their pull requests."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git, log, process
-from torchpatch.author import render, replay, work
-from torchpatch.author.commits import Commit, read_commits, reword, with_trailer, without_trailers
+from torchpatch.author import render, save, work
+from torchpatch.author.commits import Commit, read_commits
 from torchpatch.errors import Failure
-from torchpatch.series.load import Series
-from torchpatch.series.mail import Change
+from torchpatch.git import editing, remotes
+from torchpatch.series import trailers
+from torchpatch.series.load import Selection, Series
+from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
-from torchpatch.settings import Settings
-from torchpatch.source.checkout import open_checkout
+from torchpatch.source.base import Source
+from torchpatch.source.checkout import locate, open_checkout
 from torchpatch.tree import state as states
 from torchpatch.tree.apply import apply, compute, keep_fork
 from torchpatch.tree.chain import filename_trailer
+from torchpatch.tree.rebasing import idle_state
 from torchpatch.upstream import ghstack
-from torchpatch.upstream.choose import status_word
+from torchpatch.upstream.choose import NOT_SENT, Choice
 from torchpatch.upstream.ghstack import REHEARSAL_HOST, TRAILERS, Flags, Remote
+from torchpatch.upstream.stack import replay_on
 
-_OURS_ALONE = ("Upstream-Status", "Depends", "Prepares")
+_REHEARSED = "torchpatch-trailers.json"
+"""In a local remote: what a real submit would have written into the patches."""
 
 
 @dataclass(frozen=True)
-class Request:
+class Pull:
     """One pull request of the stack."""
 
     patch: Patch
-    change: Change
+    commit: Commit
     paths: tuple[str, ...]
-    url: str | None
-    """The pull request that it updates."""
+    key: str
+    earlier: dict[str, str]
+    """ghstack's trailers from the last time that it was sent to this remote."""
+
+    @property
+    def url(self) -> str | None:
+        return self.earlier.get(trailers.PULL_REQUEST)
 
 
 @dataclass(frozen=True)
 class Stack:
     repo: Path
+    remote: Remote
     onto: str
-    commits: tuple[Commit, ...]
-    requests: tuple[Request, ...]
+    choice: Choice
+    pulls: tuple[Pull, ...]
 
 
-def find_remote(series: Series, url: str | None, branch: str) -> Remote:
-    url = url or series.pin.repository
+def find_remote(url: str | None, branch: str) -> Remote:
     if not url:
         raise Failure("base.toml names no repository to send the patches to", "Set REMOTE.")
     local = Path(url.removeprefix("file://")).expanduser()
@@ -55,157 +65,166 @@ def find_remote(series: Series, url: str | None, branch: str) -> Remote:
 
 
 @contextlib.contextmanager
-def replayed(
-    settings: Settings, series: Series, chosen: Sequence[Patch], remote: Remote
+def prepared(
+    selection: Selection,
+    source: Source,
+    choose: Callable[[Series], Choice],
+    url: str | None,
+    branch: str,
 ) -> Iterator[Stack]:
     """Hold the chosen patches' commits on the remote's branch. Nothing is pushed."""
-    checkout = open_checkout(settings.source, series.pin)
-    repo = settings.workspace / "pytorch" / "submit"
-    with states.locked(checkout.path), files.locked(repo.with_name(".submit.lock"), str(repo)):
-        work.require_settled(checkout.path)
-        state = states.read_state(checkout.path)
-        work.require_exported(settings, checkout.path, state)
-        applied = compute(series, keep_fork(settings.base, checkout, state), state)
-        names = {filename_trailer(patch): patch for patch in chosen}
-        chain = read_commits(checkout.path, f"{applied.checkout.base.commit}..{applied.head}")
-        picks = [commit for commit in chain if commit.name in names]
+    repo = source.managed.with_name("submit")
+    with contextlib.ExitStack() as locks:
+        locks.enter_context(states.holding(source, to_make=True))
+        locks.enter_context(files.locked(repo.with_name(".submit.lock"), str(repo)))
         if not (repo / ".git").exists():
-            git.init(repo, "submit")
-        options = ["--quiet", "--update-shallow", "--no-tags", "--no-recurse-submodules"]
-        git.run(repo, "fetch", *options, checkout.path, f"+{applied.head}:refs/torchpatch/series")
-        onto, head = _replay(settings, repo, remote, [pick.id for pick in picks])
-        originals = {(one.name, one.subject): one for one in picks}
-        commits, requests = [], []
-        for commit in read_commits(repo, f"{onto}..{head}"):
-            if (commit.name, commit.subject) not in originals:
+            with files.replacing(repo) as partial:
+                git.init(partial, "submit")
+        locks.enter_context(states.locked(repo))
+        _remember(repo)
+        series = selection.load()
+        choice, remote = choose(series), find_remote(url or series.pin.repository, branch)
+        for patch in choice.chosen:
+            if patch.trailers.values("Pull Request resolved"):
                 raise Failure(
-                    f"{repo} has the commit {commit.label}, which is none of the chosen patches",
-                    "Nothing was sent. Delete that folder and run this again.",
+                    f"{patch.name} has a `Pull Request resolved:` line: it marks a merged commit",
+                    NOT_SENT,
+                    "If upstream has the change, set `Upstream-Status: Backport [url]`.",
+                    "If not, take that line out of the patch's message.",
                 )
-            patch = names[commit.name or ""]
-            change = next(
-                one for one in patch.changes if one.subject.split() == commit.subject.split()
-            )
-            paths = tuple(git.differences(repo, commit.parent, commit.tree))
-            url = next((one for one in change.trailers.pull_requests if _counts(one, remote)), None)
-            commits.append(commit)
-            requests.append(Request(patch, change, paths, url))
-        yield Stack(repo, onto, tuple(commits), tuple(requests))
-
-
-def _counts(url: str, remote: Remote) -> bool:
-    return remote.is_local or REHEARSAL_HOST not in url
-
-
-def _replay(settings: Settings, repo: Path, remote: Remote, picks: list[str]) -> tuple[str, str]:
-    """Return the remote's commit and the stack's top. A resolved conflict is carried on from."""
-    file = states.folder(repo) / "submit.json"
-    record, wanted = files.read_json(file), [remote.url, remote.branch, *picks]
-    unfinished = git.unfinished_operation(repo)
-    try:
-        if unfinished and record.get("wanted") == wanted:
-            onto = record["onto"]
-            replay.resume(repo, _tell)
-        else:
-            if unfinished:
-                replay.abort(repo)
-            onto = _fetch(settings, repo, remote)
-            same = (record.get("wanted"), record.get("onto")) == (wanted, onto)
-            if same and record.get("head"):
-                return onto, record["head"]
-            files.write_json(file, {"wanted": wanted, "onto": onto})
-            git.run(repo, "checkout", "--quiet", "--force", "--detach", onto)
-            replay.begin(repo, onto, picks, _tell)
-        originals = {one.name: one for pick in picks for one in read_commits(repo, "-1", pick)}
-        commits = read_commits(repo, f"{onto}..HEAD")
-        needed = [
-            one.id
-            for one in commits
-            if not replay.adds_only_its_tests(repo, one, originals.get(one.name, one))
-        ]
-        if len(needed) < len(commits):
-            replay.begin(repo, onto, needed, _tell)
-    except replay.Stopped as stop:
-        raise Failure(
-            f"{stop.commit.name} conflicts with the remote's {remote.branch}",
-            *stop.advice,
-            "Nothing was sent, and the patch file stays as it is.",
-            f"Resolve that in {repo}, `git add` the files, and run this again.",
-            "Or choose other patches with PATCH.",
-        ) from None
-    head = git.text(repo, "rev-parse", "HEAD")
-    git.run(repo, "update-ref", "refs/torchpatch/replayed", head)
-    files.write_json(file, {"wanted": wanted, "onto": onto, "head": head})
-    return onto, head
-
-
-def _tell(commit: Commit, how: str) -> None:
-    log.info(f"{commit.name}: {how}")
-
-
-def _fetch(settings: Settings, repo: Path, remote: Remote) -> str:
-    if settings.cache.offline and not remote.is_local:
-        raise Failure(f"OFFLINE=1 forbids fetching from {remote.url}")
-    log.info(f"Fetching {remote.branch} from {remote.url}")
-    git.run(repo, "config", "remote.origin.url", remote.url)
-    git.run(repo, "config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
-    ref = f"refs/remotes/origin/{remote.branch}"
-    options = ["--quiet", "--update-shallow", "--no-tags", "--no-recurse-submodules", "origin"]
-    spec = f"+refs/heads/{remote.branch}:{ref}"
-    result = git.run(repo, "fetch", *options, spec, check=False, user_config=True)
-    if result.returncode:
-        raise Failure(
-            f"could not fetch {remote.branch} from {remote.url}",
-            process.tail(result.stderr, 3),
-            "Nothing was sent. Check REMOTE and REMOTE_BRANCH.",
+        if not choice.chosen:
+            yield Stack(repo, remote, "", choice, ())
+            return
+        checkout = open_checkout(source, series.pin)
+        locks.enter_context(states.locked(checkout.path))
+        state = idle_state(checkout.path)
+        work.require_exported(selection, checkout.path, state)
+        applied = compute(series, keep_fork(source.fork, checkout, state), state)
+        spec = f"+{applied.head}:refs/torchpatch/series"
+        if (fetched := remotes.fetch(repo, checkout.path, spec)).returncode:
+            raise process.failed(["git", "fetch", checkout.path], fetched.stderr)
+        names = {filename_trailer(patch): patch for patch in choice.chosen}
+        chain = read_commits(repo, f"{applied.checkout.base.commit}..{applied.head}")
+        picks = [commit for commit in chain if commit.name in names]
+        onto, commits = replay_on(remote, repo, picks, offline=source.cache.offline)
+        yield Stack(
+            repo, remote, onto, choice, tuple(_pull(repo, remote, names, c) for c in commits)
         )
-    return git.text(repo, "rev-parse", ref)
 
 
-def send(settings: Settings, stack: Stack, remote: Remote, flags: Flags) -> list[str]:
-    """Submit the stack, and note each pull request in its patch file. Return their addresses."""
-    repo, parent = stack.repo, stack.onto
-    for commit, request in zip(stack.commits, stack.requests, strict=True):
-        body = without_trailers(commit.body, _OURS_ALONE + (() if request.url else TRAILERS))
-        parent = reword(repo, dataclasses.replace(commit, name=None), body, parent).id
-    git.run(repo, "checkout", "--quiet", "--force", "--detach", parent)
-    try:
-        ghstack.submit(settings, repo, remote, flags)
-    finally:
-        sent = [commit.as_change() for commit in read_commits(repo, f"{stack.onto}..HEAD")]
-        _write_back(stack.requests, sent)
-    return [url for change in sent for url in change.trailers.pull_requests[-1:]]
+def _pull(repo: Path, remote: Remote, names: dict[str, Patch], commit: Commit) -> Pull:
+    patch = names.get(commit.name or "")
+    subjects = [" ".join(change.subject.split()) for change in patch.changes] if patch else []
+    if patch is None or commit.subject not in subjects:
+        raise Failure(
+            f"{repo} has the commit {commit.label}, which is none of the chosen patches",
+            f"{NOT_SENT} Delete that folder and run this again.",
+        )
+    key = _key(patch, subjects.index(commit.subject))
+    earlier = _ghstacks(commit)
+    if (REHEARSAL_HOST in earlier.get(trailers.PULL_REQUEST, "")) != remote.is_local:
+        earlier = {}
+    if remote.is_local:
+        earlier = files.read_json(git.private_path(Path(remote.url), _REHEARSED)).get(key, earlier)
+    return Pull(
+        patch, commit, tuple(git.differences(repo, commit.parent, commit.tree)), key, earlier
+    )
 
 
-def _write_back(requests: Sequence[Request], sent: Sequence[Change]) -> None:
-    updated = {
-        request.change: _with_pull_request(request, change)
-        for request, change in zip(requests, sent, strict=True)
-        if change.trailers.pull_requests
+def _key(patch: Patch, number: int) -> str:
+    return f"{patch.name} {number}"
+
+
+def _ghstacks(commit: Commit) -> dict[str, str]:
+    return {key: value for key in TRAILERS for value in commit.trailers.values(key)}
+
+
+def sender(folder: Path, remote: Remote) -> git.Identity:
+    """Upstream needs an author who can sign its agreement."""
+    if found := editing.own_identity(folder):
+        return found
+    if remote.is_local:
+        log.warn("git has no user.name and user.email, which a real submit needs")
+        return MAINTAINERS
+    raise Failure(
+        "git does not know who you are, and the commits go upstream under your name",
+        NOT_SENT,
+        "Set user.name and user.email with `git config --global`.",
+    )
+
+
+def send(
+    selection: Selection, source: Source, stack: Stack, who: git.Identity, flags: Flags
+) -> list[str]:
+    """Submit the stack, and return the pull requests' addresses."""
+    repo, parent, remote = stack.repo, stack.onto, stack.remote
+    for pull in stack.pulls:
+        commit, was = pull.commit, pull.commit.author
+        body = trailers.without(commit.body, (*trailers.OURS, *TRAILERS))
+        if was.email not in (who.email, MAINTAINERS.email):
+            body = trailers.appended(body, "Co-authored-by", f"{was.name} <{was.email}>")
+        for key, value in pull.earlier.items():
+            body = trailers.appended(body, key, value)
+        message = f"{commit.subject}\n\n{body}".rstrip().encode() + b"\n"
+        parent = git.commit_tree(repo, commit.tree, parent, message, who, who)
+    editing.check_out(repo, parent)
+    intent = {
+        "onto": stack.onto,
+        "keys": [pull.key for pull in stack.pulls],
+        "folder": str(selection.folder),
+        "extra": selection.extra and str(selection.extra),
+        "rehearsal": remote.is_local and remote.url,
     }
-    for patch in {request.patch.path: request.patch for request in requests}.values():
-        changes = tuple(updated.get(change, change) for change in patch.changes)
-        if changes != patch.changes:
-            data = render.render(changes)
-            files.write(patch.path, data.replace(b"\n", b"\r\n") if patch.saved_with_crlf else data)
-
-
-def _with_pull_request(request: Request, sent: Change) -> Change:
-    body = request.change.body
-    if status_word(request.patch) in ("", "Pending", "Submitted"):
-        body = with_trailer(
-            body, "Upstream-Status", f"Submitted [{sent.trailers.pull_requests[-1]}]"
-        )
-    for key in TRAILERS:
-        for value in sent.trailers.values(key)[-1:]:
-            body = with_trailer(body, key, value)
-    return dataclasses.replace(request.change, body=body)
-
-
-def refresh_checkout(settings: Settings, series: Series) -> None:
-    """Give the checkout's commits the new trailers, so that an amend keeps them."""
+    files.write_json(_intent_file(repo), intent)
     try:
-        if states.read_state(open_checkout(settings.source, series.pin).path):
-            apply(settings.selection, settings.source)
+        ghstack.submit(source.cache, repo, remote, who, flags)
+    finally:
+        urls = _remember(repo)
+    try:
+        # So that an amend in the checkout keeps the new trailers.
+        if not remote.is_local and states.read_state(locate(source)):
+            apply(selection, source)
     except Failure as error:
         log.warn(f"the checkout lacks the new trailers: {error.cause}")
+    return urls
+
+
+def _intent_file(repo: Path) -> Path:
+    return states.folder(repo) / "sending.json"
+
+
+def _remember(repo: Path) -> list[str]:
+    """Note what ghstack made of the last stack, even if that run was cut off."""
+    if not (intent := files.read_json(_intent_file(repo))):
+        return []
+    commits = read_commits(repo, f"{intent['onto']}..HEAD")
+    sent = dict(zip(intent["keys"], map(_ghstacks, commits), strict=False))
+    sent = {key: values for key, values in sent.items() if trailers.PULL_REQUEST in values}
+    if not intent["rehearsal"]:
+        selection = Selection(Path(intent["folder"]), intent["extra"] and Path(intent["extra"]))
+        with selection.writing():
+            writes = {}
+            for patch in selection.load().patches:
+                changes = tuple(
+                    _submitted(change, sent.get(_key(patch, number)))
+                    for number, change in enumerate(patch.changes)
+                )
+                if changes != patch.changes:
+                    writes[patch.path] = render.render(changes, patch)
+            save.write(selection, repo, writes, {})
+    elif Path(intent["rehearsal"]).is_dir():
+        file = git.private_path(Path(intent["rehearsal"]), _REHEARSED)
+        files.write_json(file, files.read_json(file) | sent)
+    _intent_file(repo).unlink()
+    return [values[trailers.PULL_REQUEST] for values in sent.values()]
+
+
+def _submitted(change: Change, values: dict[str, str] | None) -> Change:
+    if not values:
+        return change
+    body = change.body
+    if change.trailers.standing in ("", "Pending", "Submitted"):
+        values = {trailers.STATUS: f"Submitted [{values[trailers.PULL_REQUEST]}]"} | values
+    for key, value in values.items():
+        body = trailers.with_value(body, key, value)
+    return dataclasses.replace(change, body=body)

@@ -1,0 +1,187 @@
+"""Git operations for making commits, and for moving a work tree among them."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchpatch import git, process
+
+Edits = Mapping[str, git.Entry | None]
+"""What each path becomes; None removes it."""
+
+_DIFF_OPTIONS = (
+    "-r", "--patch", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color",
+    "--diff-algorithm=myers", "--indent-heuristic", "--inter-hunk-context=0", f"-O{os.devnull}",
+    "--ignore-submodules=none", "--submodule=short", "--full-index",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Logged:
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    author: git.Identity
+    committed: str
+    """The committer's date."""
+    message: str
+
+
+def log(repo: Path, *revisions: str) -> list[Logged]:
+    """The commits that `git log` lists for `revisions`, in its order."""
+    options = ["-z", "--date=raw", "--no-notes", "--no-mailmap"]
+    columns = "--format=%H%n%T%n%P%n%an%n%ae%n%ad%n%cd%n%B"
+    printed = git.run(repo, "log", *options, columns, *revisions, "--").stdout
+    rows = (one.split("\n", 7) for one in printed.decode(errors="replace").split("\0")[:-1])
+    return [
+        Logged(oid, tree, tuple(parents.split()), git.Identity(name, email, date), *rest)
+        for oid, tree, parents, name, email, date, *rest in rows
+    ]
+
+
+def diff(
+    repo: Path, old: str, new: str, leave_out: Iterable[str], context: int, prefix: str = ""
+) -> bytes:
+    """A diff that no git version or setting changes. `prefix` goes before each path."""
+    options = [
+        *_DIFF_OPTIONS,
+        f"-U{context}",
+        f"--src-prefix=a/{prefix}",
+        f"--dst-prefix=b/{prefix}",
+    ]
+    paths = [f":(exclude,literal){path}" for path in leave_out]
+    config = {"diff.suppressBlankEmpty": "false"}
+    return git.run(repo, "diff-tree", *options, old, new, "--", *paths, config=config).stdout
+
+
+def apply_to_index(repo: Path, index: Path, data: bytes, options: Sequence[str]) -> process.Result:
+    return git.run(repo, "apply", "--cached", *options, stdin=data, index=index, check=False)
+
+
+def named_blobs(repo: Path, data: bytes, options: Sequence[str]) -> dict[str, git.Entry]:
+    """The files that a diff's `index` lines say it was made from. Empty unless `repo` has all."""
+    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
+        index = Path(folder, "index")
+        git.run(repo, "apply", *options, f"--build-fake-ancestor={index}", stdin=data, check=False)
+        found = git.list_index(repo, index)
+    return found if all(read_blob(repo, one.oid) is not None for one in found.values()) else {}
+
+
+def index_lines(repo: Path, index: Path) -> set[bytes]:
+    """A quick form of the index, for `index_edits`."""
+    return set(git.run(repo, "ls-files", "--stage", "-z", index=index).stdout.split(b"\0"))
+
+
+def index_edits(before: set[bytes], after: set[bytes]) -> Edits:
+    edits: dict[str, git.Entry | None] = {}
+    for line in (*(before - after), *(after - before)):
+        facts, _, path = os.fsdecode(line).partition("\t")
+        edits[path] = git.Entry(*facts.split()[:2]) if line in after else None
+    return edits
+
+
+def edited_trees(repo: Path, commit: str, steps: Sequence[Edits]) -> list[str]:
+    """The tree after each step, starting from `commit`'s. Only the folders on the way are read."""
+    ref = b"refs/torchpatch/never-written"
+    script = [b"commit %b\ncommitter <> 0 +0000\ndata 0\nfrom %b\n" % (ref, commit.encode())]
+    for edits in steps:
+        for path, entry in sorted(edits.items(), key=lambda edit: edit[1] is not None):
+            name = re.sub(rb'["\\\n]', lambda one: b"\\%03o" % ord(one[0]), os.fsencode(path))
+            action = f"M {entry.mode} {entry.oid}" if entry else "D"
+            script.append(b'%b "%b"\n' % (action.encode(), name))
+        script.append(b'ls ""\n')
+    script.append(b"\nreset %b\n\n" % ref)
+    command = ["fast-import", "--quiet", "--depth=0"]
+    printed = git.run(repo, *command, stdin=b"".join(script), config={"pack.compression": "1"})
+    return [line.split()[2] for line in printed.stdout.decode().splitlines()]
+
+
+def read_blob(repo: Path, name: str) -> bytes | None:
+    """`name` is an id, or `commit:path`."""
+    result = git.run(repo, "cat-file", "blob", name, check=False)
+    return None if result.returncode else result.stdout
+
+
+def copy_blobs(source: Path, destination: Path, entries: Iterable[git.Entry | None]) -> None:
+    wanted = [one.oid for one in entries if one and one.mode != git.SUBMODULE]
+    for data in git.read_blobs(source, wanted):
+        git.write_blob(destination, data)
+
+
+def set_ref(repo: Path, ref: str, commit: str, why: str, *old: str) -> None:
+    """The reflog keeps what the ref was. With `old`, it must still be that."""
+    git.run(repo, "update-ref", "--create-reflog", "-m", why, ref, commit, *old)
+
+
+def branch(repo: Path) -> str | None:
+    """The full name of the branch that HEAD is on."""
+    return os.fsdecode(git.run(repo, "symbolic-ref", "-q", "HEAD", check=False).stdout)[:-1] or None
+
+
+def detach(repo: Path) -> None:
+    git.run(repo, "update-ref", "--no-deref", "HEAD", "HEAD")
+
+
+def check_out(repo: Path, commit: str) -> None:
+    """Detach HEAD at `commit`, discarding any edit."""
+    git.run(repo, "checkout", "--quiet", "--force", "--detach", commit)
+
+
+def refs_holding(repo: Path, commit: str, *patterns: str) -> list[str]:
+    """The refs from which `commit` can be reached, apart from HEAD's own branch."""
+    options = ["--format=%(HEAD)%(refname)", "--contains", commit]
+    listed = git.text(repo, "for-each-ref", *options, *patterns).splitlines()
+    return [line[1:] for line in listed if not line.startswith("*")]
+
+
+def head_moves(repo: Path) -> list[tuple[str, str]]:
+    """HEAD's reflog, newest first: where it went, and why."""
+    listed = git.text(repo, "reflog", "--format=%H %gs", "HEAD", "--").splitlines()
+    return [(line[:40], line[41:]) for line in listed]
+
+
+def refresh_index(repo: Path, index: Path) -> None:
+    git.run(repo, "update-index", "-q", "--refresh", index=index, check=False, user_config=True)
+
+
+def uncommitted(repo: Path, *, everything: bool = True) -> list[str]:
+    """The paths that differ from HEAD. Untracked files and submodules count in `everything`."""
+    options = (
+        ["--untracked-files=all", "--ignore-submodules=none"]
+        if everything
+        else ["--untracked-files=no", "--ignore-submodules=all"]
+    )
+    command = ["status", "--porcelain", "-z", "--no-renames", *options]
+    printed = git.run(repo, *command, env={"GIT_OPTIONAL_LOCKS": "0"}, user_config=True).stdout
+    return [line[3:] for line in git.fields(printed)]
+
+
+def untracked(repo: Path) -> list[str]:
+    """Ignored files too."""
+    return git.fields(git.run(repo, "ls-files", "--others", "-z").stdout)
+
+
+def as_the_user_sees(repo: Path, name: str, found: git.Entry, known_mode: str) -> git.Entry:
+    """The entry for a file on disk, through core.autocrlf and core.fileMode."""
+    modes = git.run(repo, "config", "--bool", "core.fileMode", check=False, user_config=True)
+    oid = git.run(repo, "hash-object", "--", name, user_config=True).stdout.decode().strip()
+    return git.Entry(known_mode if modes.stdout.strip() == b"false" else found.mode, oid)
+
+
+def own_identity(folder: Path) -> git.Identity | None:
+    """Whom the user has told git to name as the author of a commit made in `folder`."""
+    env = {name: text for name, text in os.environ.items() if name.startswith("GIT_AUTHOR_")}
+    config = {"user.useConfigOnly": "true"}
+    said = git.run(
+        folder, "var", "GIT_AUTHOR_IDENT", check=False, env=env, config=config, user_config=True
+    )
+    found = re.fullmatch(r"(.+) <(.+)> (.+)\n", said.stdout.decode(errors="replace"))
+    return git.Identity(*found.groups()) if found else None
+
+
+def set_origin(repo: Path, url: str) -> None:
+    git.run(repo, "config", "remote.origin.url", url)
+    git.run(repo, "config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
