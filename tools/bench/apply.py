@@ -1,89 +1,97 @@
-"""Applying 20 and 200 patches to the real tree, against git am, quilt and StGit.
+"""The CPU time of applying a series to the real tree, against git am, quilt and StGit.
 
-Each patch adds a line to two Python files chosen with a fixed seed. Each tool starts from
-the same clean checkout, and its better of two rounds counts; StGit, the slowest, gets one.
+Each patch adds a line to two Python files chosen with a fixed seed. Each tool starts from the
+same clean checkout, and its best round counts. The last row exports an amend of the top commit.
 """
 
+# Needs: tree
+# Quick: --patches 5 --rounds 1 --others
+
+import argparse
+import difflib
 import random
 import shutil
 import tempfile
 import time
 from pathlib import Path
 
-from measure import ROOT, TORCHPATCH, Cost, measure, table
+from measure import TORCHPATCH, Cost, measure, table
 
 from torchpatch import files, git
-from torchpatch.series.mail import MAINTAINERS
-from torchpatch.settings import Settings
-from torchpatch.source.checkout import open_checkout
+from torchpatch.author.render import render
+from torchpatch.git import remotes
+from torchpatch.series.mail import MAINTAINERS, Change
 
 ENV = git.environment() | MAINTAINERS.variables("AUTHOR") | MAINTAINERS.variables("COMMITTER")
+OTHERS = ("quilt", "stg")
 
 
-def write_patches(tree: Path, folder: Path, count: int) -> list[str]:
+def write_patches(tree: Path, folder: Path, count: int) -> list[Path]:
     sources = [path for path in sorted(tree.glob("torch/**/*.py")) if path.stat().st_size > 2000]
     chosen = random.Random(0).sample(sources, 2 * count)
     for number in range(count):
-        for path in chosen[2 * number : 2 * number + 2]:
-            lines = path.read_bytes().splitlines(keepends=True)
-            lines.insert(len(lines) // 2, b"# change %d\n" % number)
-            path.write_bytes(b"".join(lines))
-        git.run(
-            tree, "commit", "-m", f"Change {number}", *chosen[2 * number : 2 * number + 2], env=ENV
-        )
-    return [
-        Path(name).name
-        for name in git.text(tree, "format-patch", "-k", f"-{count}", "-o", folder).splitlines()
-    ]
+        diff = ""
+        for path in sorted(chosen[2 * number : 2 * number + 2]):
+            old = path.read_text().splitlines(keepends=True)
+            new = [*old[: len(old) // 2], f"# change {number}\n", *old[len(old) // 2 :]]
+            a, b = (f"{side}/{path.relative_to(tree)}" for side in "ab")
+            diff += f"diff --git {a} {b}\n" + "".join(difflib.unified_diff(old, new, a, b))
+        change = Change(MAINTAINERS, f"Change {number}", "", diff.encode())
+        files.write(folder / f"{number:03}.patch", render([change]))
+    return sorted(folder.iterdir())
 
 
 def from_clean(tree: Path, base: str, command: list[str | Path], folder: Path) -> Cost:
     for left in (".pc", ".git/torchpatch"):
         files.remove(tree / left)
     # StGit keeps its stack with the branch.
-    git.run(tree, "checkout", "--force", "-b", f"round-{time.time_ns()}", base)
+    measure(["git", "checkout", "--force", "-b", f"round-{time.time_ns()}", base], tree, ENV)
     return measure(command, tree, ENV | {"QUILT_PATCHES": str(folder), "EXTRA": "", "SKIP": ""})
 
 
+def export_an_amend(tree: Path, folder: Path) -> Cost:
+    with (tree / "README.md").open("a") as file:
+        file.write("Amended\n")
+    measure(["git", "commit", "--all", "--amend", "--no-edit"], tree, ENV)
+    return measure([TORCHPATCH, "export", "--series", folder, "--pytorch-src", tree], tree, ENV)
+
+
 def main() -> None:
-    settings = Settings(ROOT, ROOT)
-    checkout = open_checkout(settings.source, settings.selection.load().pin)
-    base = checkout.base.commit
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--tree", type=Path, required=True)
+    parser.add_argument("--patches", type=int, nargs="+", default=[20, 200])
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--others", nargs="*", default=OTHERS)
+    options = parser.parse_args()
+    base = remotes.roots(options.tree, "HEAD")[0]
+    rows = [["patches", "tool", "CPU-s", "against git am", "peak MB"]]
     with tempfile.TemporaryDirectory() as name:
-        tree, folder = Path(name, "tree"), Path(name, "series")
-        git.run(Path(name), "clone", "--shared", "--no-checkout", checkout.path, tree)
+        tree = Path(name, "tree")
+        measure(["git", "clone", "--shared", "--no-checkout", options.tree, tree], Path(name), ENV)
         files.write(tree / ".git/info/attributes", b"* -text\n")
-        git.run(tree, "checkout", "-B", "bench", base)
-        patches = write_patches(tree, folder, 200)
-        (folder / "base.toml").write_text(f'version = "0"\ncommit = "{base}"\n')
-        rows = [["patches", "tool", "seconds", "against git am", "peak MB"]]
-        for count in (20, 200):
-            (folder / "series").write_text("\n".join(patches[:count]) + "\n")
+        for count in options.patches:
+            folder = Path(name, f"series-{count}")
+            from_clean(tree, base, ["true"], folder)
+            patches = write_patches(tree, folder, count)
+            (folder / "base.toml").write_text(f'version = "0"\ncommit = "{base}"\n')
+            (folder / "series").write_text("".join(f"{one.name}\n" for one in patches))
             commands: dict[str, list[str | Path]] = {
-                "git am": ["git", "am", "-k", *(folder / one for one in patches[:count])],
-                "torchpatch": [TORCHPATCH, "apply", "--series", folder, tree],
+                "git am": ["git", "am", "-k", *patches],
                 "quilt": ["quilt", "push", "-a"],
-                "StGit": ["sh", "-c", f"stg init && stg import --series {folder}/series"],
+                "stg": ["sh", "-c", f"stg init && stg import --series {folder}/series"],
+                "torchpatch": [TORCHPATCH, "apply", "--series", folder, tree],
             }
-            best: dict[str, Cost] = {}
+            costs = {}
             for tool, command in commands.items():
-                if not shutil.which("stg" if tool == "StGit" else command[0]):
-                    rows.append([str(count), tool, "not installed", "", ""])
-                    continue
-                tries = range(1 if tool == "StGit" else 2)
-                rounds = (from_clean(tree, base, command, folder) for _ in tries)
-                cost = best[tool] = min(rounds, key=lambda one: one.seconds)
-                ratio = cost.seconds / best["git am"].seconds
-                rows.append(
-                    [
-                        str(count),
-                        tool,
-                        f"{cost.seconds:.2f}",
-                        f"{ratio:.2f}×",
-                        f"{cost.megabytes:.0f}",
-                    ]
-                )
-        table(*rows)
+                if tool not in OTHERS or (tool in options.others and shutil.which(tool)):
+                    tries = (from_clean(tree, base, command, folder) for _ in range(options.rounds))
+                    costs[tool] = min(tries, key=lambda one: one.cpu_seconds)
+            costs["torchpatch export"] = export_an_amend(tree, folder)
+            for tool, cost in costs.items():
+                ratio = cost.cpu_seconds / costs["git am"].cpu_seconds
+                figures = f"{cost.cpu_seconds:.2f}", f"{ratio:.2f}×", f"{cost.megabytes:.0f}"
+                rows.append([str(count), tool, *figures])
+    table(*rows)
 
 
 if __name__ == "__main__":
