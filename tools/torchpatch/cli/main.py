@@ -21,7 +21,7 @@ from torchpatch.project import find_project
 COMMANDS = (
     "fetch", "apply", "build", "wheel", "install", "uninstall",
     "test", "test-build", "verify", "lint",
-    "status", "export", "rebase", "submit",
+    "status", "export", "rebase", "line", "submit",
     "probe", "bench", "release-check", "clean", "help",
 )  # fmt: skip
 
