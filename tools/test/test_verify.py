@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import LINE, Project, git, write
+from support import LINE, Project, commit, git, write
 from torchpatch import files
 from torchpatch.build import compiled
 from torchpatch.errors import Failure
@@ -375,14 +375,13 @@ def test_a_librarys_suite_runs_from_its_pinned_archive(project, monkeypatch):
     assert "regression: test_it: passed unpatched, failed patched; caused by a.patch" in printed
 
 
-def test_a_suite_that_the_source_lacks_comes_from_an_older_lines_archive(project):
+def test_a_suite_that_the_source_lacks_comes_from_the_default_line(make):
     old = "from torch.gone import name\n" + source(c=value("c", 0), stale="name()")
-    write(project.folder, {"old/test/test_old.py": old})
-    name = project.cache / "downloads/old"
-    archive = Path(shutil.make_archive(name, "gztar", project.folder, "old"))
-    pin = f'version = "2.5.0"\ncommit = "{"1" * 40}"\n[archive]\nsuite = "stable"\n'
-    pin += f'[archive.source]\npath = "{archive.name}"\nsha256 = "{files.sha256(archive)}"\n'
-    write(project.line.with_name("2.5.0"), {"base.toml": pin, "series": ""})
-    project.add_fix("a")
-    printed = project.verify(SUITE="test_old")
-    assert "| PyTorch 2.5.0 | 1 passed, 1 failed | 1 passed, 1 failed | 0" in printed
+    project = make(UPSTREAM | {"test/test_old.py": old})
+    newer = commit(project.upstream, "Next", {"test/test_old.py": None})
+    pin = (project.line / "base.toml").read_text()
+    pin = pin.replace(project.pin, newer).replace(LINE, "2.7.0")
+    write(project.line.with_name("2.7.0"), {"base.toml": pin, "series": ""})
+    project.run("apply")
+    printed = project.verify(LINE="2.7.0", SUITE="test_old")
+    assert "| PyTorch 2.6.0 | 1 passed, 1 failed | 1 passed, 1 failed | 0" in printed

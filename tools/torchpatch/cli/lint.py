@@ -6,13 +6,11 @@ from torchpatch import log
 from torchpatch.cli import help, options
 from torchpatch.cli.request import Request
 from torchpatch.cli.test import every_line
+from torchpatch.cli.verify import lender_of
 from torchpatch.lint import code, records
 from torchpatch.lint.findings import Findings
 from torchpatch.lint.patches import check_patches
-from torchpatch.project import DEFAULT_LINE
 from torchpatch.series.load import Series, find_patch
-from torchpatch.series.pin import Pin
-from torchpatch.source.base import Source
 from torchpatch.verify.plan import read_plan
 
 PARTS = ("code", "series", "patches")
@@ -43,7 +41,8 @@ def run(request: Request) -> int:
         total += _show({"the tool": findings})
     if "patches" in parts:
         skip = [name.upper() for name in request[SKIP_LINTERS]]
-        found, notes = check_patches(request.source, series, chosen, skip, _lender(request, series))
+        lender = None if request[options.SERIES] else lender_of(request)
+        found, notes = check_patches(request.source, series, chosen, skip, lender)
         total += _show(found)
         print(*notes, sep="\n", end="\n" if notes else "")
     print(f"FAILED: {log.count(total, 'finding')}" if total else "Passed")
@@ -61,14 +60,6 @@ def _check_the_rest(request: Request, series: Series) -> Findings:
             found |= records.check_series(other)
         found["the project"] = records.check_project(request.project.root, every, fix=request[FIX])
     return found
-
-
-def _lender(request: Request, series: Series) -> tuple[Source, Pin] | None:
-    for line in every_line(request):
-        if line.line == DEFAULT_LINE != series.line:
-            checkout, mirror = request.project.checkout(line.line), request.source.debian_mirror
-            return Source(request.cache, checkout, debian_mirror=mirror), line.pin
-    return None
 
 
 def _show(found: Findings) -> int:

@@ -1,5 +1,6 @@
 """prove that each patch fixes its tests and that others' suites lose nothing"""
 
+import dataclasses
 import time
 
 from torchpatch import log
@@ -7,7 +8,11 @@ from torchpatch.cli import build, options
 from torchpatch.cli.request import Request
 from torchpatch.cli.test import FRESH, every_line
 from torchpatch.errors import Failure
+from torchpatch.project import DEFAULT_LINE
 from torchpatch.series.load import Series, find_patch
+from torchpatch.series.pin import Pin, read_pin
+from torchpatch.source.base import Source
+from torchpatch.testing import runtime
 from torchpatch.tree.apply import apply
 from torchpatch.verify import records, table
 from torchpatch.verify.limited import LimitedLab
@@ -22,7 +27,7 @@ PATCH = options.names("PATCH", "verify these patches alone")
 SUITE = options.names("SUITE", "compare these suites alone")
 ONLY = options.some_of("ONLY", "do some parts alone", PARTS)
 PYTHON_ONLY = options.switch(
-    "PYTHON_ONLY", "verify the Python-only patches on the official wheel; no compiler"
+    "PYTHON_ONLY", "verify the Python-only patches on the official wheel; no build"
 )
 TIME_LIMIT = options.value(
     "TIME_LIMIT", "minutes after which to stop and list what is left", options.positive
@@ -66,8 +71,28 @@ def run(request: Request) -> int:
 
 def sources_of(request: Request) -> Sources:
     plan = read_plan([request.selection.folder, request.selection.extra])
-    lenders = [one.pin for one in (*every_line(request), request.selection.load())]
-    return Sources(build.target_of(request), plan, lenders, request.source.debian_mirror)
+    return Sources(build.target_of(request), plan, lender_of(request))
+
+
+def lender_of(request: Request) -> tuple[Source, Pin] | None:
+    """The default line, whose source has the tests and the linters that wheels lack."""
+    folder = request.project.line(DEFAULT_LINE)
+    if not folder.is_dir():
+        return None
+    source = dataclasses.replace(request.source, fork=None)
+    if folder != request.selection.folder:
+        managed = request.project.checkout(DEFAULT_LINE)
+        source = dataclasses.replace(source, managed=managed, given=None)
+    return source, read_pin(folder / "base.toml")
+
+
+def fetch(request: Request) -> None:
+    """Cache the suites, and the release on which statuses are measured."""
+    sources = sources_of(request)
+    sources.fetch()
+    for newest in every_line(request)[-1:]:
+        if has_wheel(newest, request.python):
+            runtime.fetch(sources.target, newest)
 
 
 def _scope(request: Request, series: Series, plan: Plan) -> Scope:

@@ -65,7 +65,7 @@ def check_patches(
     left_out = dict(lintrunner.LEFT_OUT) | dict.fromkeys(skip, "SKIP_LINTERS says so")
     notes = []
     if not (linters := _usable_linters(repo, entries)):
-        if not lender:
+        if not lender or lender[1] == series.pin:
             return {}, [f"lintrunner was not run: the source has no {CONFIG} that it can use."]
         other = open_checkout(*lender)
         lent = git.list_tree(other.path, other.base.commit).items()

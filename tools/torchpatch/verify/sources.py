@@ -1,18 +1,20 @@
-"""Where others' suites come from: the line's source, an archive of PyTorch, or a library."""
+"""Where others' suites come from: the line's source, another line's, or a library."""
 
-import dataclasses
+import functools
 import zipfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, files, log
 from torchpatch.build.target import Target
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Part, Pin
-from torchpatch.source import debian, index, unpack
+from torchpatch.source import index, unpack
+from torchpatch.source.base import Source
+from torchpatch.source.checkout import open_checkout
 from torchpatch.testing import runtime
-from torchpatch.testing.content import Tests
+from torchpatch.testing.content import Content, Tests
 from torchpatch.testing.tasks import ALONE, WITH_CONFTEST, Files, Task, Torch
 from torchpatch.tree import mirror
 from torchpatch.verify.plan import Plan
@@ -23,17 +25,32 @@ _PACKAGES = "library-tests"
 
 
 @dataclass(frozen=True)
-class Unpacked:
-    folder: Path
-    """Named by the checksum of what it holds."""
-    packages: str = ""
-    imports: Callable[[], Sequence[Path]] = field(default=list, compare=False)
+class Library:
+    """A project's wheel or source distribution, which holds both its code and its tests."""
+
+    target: Target
+    project: str
+    part: Part
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        cache, part = self.target.cache, self.part
+        folder = cache.results(f"{self.project}-{part.sha256[:16]}")
+        with cache.locked(folder):
+            if not folder.exists():
+                file = index.obtain(cache, self.project, part.name, part.sha256)
+                log.info(f"Unpacking {part.name}")
+                with files.replacing(folder) as partial:
+                    _unpack(file, part, partial)
+        return folder
 
     def key(self, file: str) -> str | None:
-        return self.folder.name + self.packages if (self.folder / file).is_file() else None
+        packages = files.sha256(environments.pins(_PACKAGES))
+        return self.part.sha256 + packages if (self.folder / file).is_file() else None
 
     def place(self, spare: Path) -> Sequence[Path]:
-        return [self.folder, self.folder / "test", *self.imports()]
+        packages = runtime.extras(self.target, _PACKAGES)
+        return [self.folder, self.folder, self.folder / "test", packages]
 
 
 @dataclass(frozen=True)
@@ -55,62 +72,48 @@ class Suite:
 class Sources:
     target: Target
     plan: Plan
-    lenders: Sequence[Pin]
-    """The last of these that has an archive lends the suites that the line's source lacks."""
-    debian_mirror: str | None
+    lender: tuple[Source, Pin] | None
+    """The release whose suites stand in for those that the line's source lacks."""
 
     def suite(self, subject: Subject, name: str) -> Suite:
-        left_out = tuple(one.tests for one in self.plan.left_out if one.suite == name)
-        library, _, path = name.rpartition(":")
-        file = f"{path}.py" if library else f"test/{path}.py"
-        options = (*(WITH_CONFTEST if library else ALONE), *_PLUGIN)
-        origin, tests = f"PyTorch {subject.series.pin.version}", None
-        if library:
-            origin, tests = self.library(library)
-        elif file not in subject.content.base_files:
-            origin, tests = self.lent() or (origin, None)
-        if not (tests.key(file) if tests else file in subject.content.base_files):
-            advice = [] if library else ["PYTORCH_SRC gives a checkout, with the release's suites."]
+        project, _, path = name.rpartition(":")
+        file = f"{path}.py" if project else f"test/{path}.py"
+        origin, own = f"PyTorch {subject.series.pin.version}", file in subject.content.base_files
+        tests: Files | None = None
+        if project:
+            tests = library = self.library(project)
+            origin = " ".join(library.part.name.removesuffix(".tar.gz").split("-")[:2])
+        elif self.lender and not own:
+            origin, tests = f"PyTorch {self.lender[1].version}", self.lent
+        if not (tests.key(file) if tests else own):
+            advice = [] if project else ["PYTORCH_SRC gives a checkout, with the release's suites."]
             raise Failure(f"{origin} has no {file}", *advice)
+        left_out = tuple(one.tests for one in self.plan.left_out if one.suite == name)
+        options = (*(WITH_CONFTEST if project else ALONE), *_PLUGIN)
         return Suite(name, origin, file, options, left_out, tests)
 
-    def lent(self) -> tuple[str, Unpacked] | None:
-        for pin in reversed(self.lenders):
-            if pin.archive:
-                part = dataclasses.replace(pin.archive.source, members="*/test/*")
-                return f"PyTorch {pin.version}", Unpacked(self._unpacked(part, None))
-        return None
+    @functools.cached_property
+    def lent(self) -> Tests:
+        assert self.lender
+        checkout = open_checkout(*self.lender)
+        return Tests(Content(checkout.path, checkout.base.commit, ()), checkout.base.commit)
 
-    def library(self, name: str) -> tuple[str, Unpacked]:
-        if name not in self.plan.libraries:
-            raise Failure(f"verify.toml pins no library named {name}", "See docs/verify.md.")
-        part = Part(*self.plan.libraries[name])
-        folder = self._unpacked(part, name)
-        packages = files.sha256(environments.pins(_PACKAGES))
-        tests = Unpacked(folder, packages, lambda: [folder, runtime.extras(self.target, _PACKAGES)])
-        return " ".join(part.name.removesuffix(".tar.gz").split("-")[:2]), tests
+    def library(self, project: str) -> Library:
+        if project not in self.plan.libraries:
+            raise Failure(f"verify.toml pins no library named {project}", "See docs/verify.md.")
+        return Library(self.target, project, Part(*self.plan.libraries[project]))
 
     def fetch(self) -> None:
-        self.lent()
-        for name in self.plan.libraries:
-            self.library(name)[1].imports()
+        if self.lender and self.plan.suites:
+            open_checkout(*self.lender)
+        for project in self.plan.libraries:
+            self.library(project).place(Path())
 
-    def _unpacked(self, part: Part, project: str | None) -> Path:
-        cache = self.target.cache
-        folder = cache.results(f"suites-{part.sha256[:16]}")
-        with cache.locked(folder):
-            if folder.exists():
-                return folder
-            if project:
-                file = index.obtain(cache, project, part.name, part.sha256)
-            else:
-                file = debian.obtain(cache, part, self.debian_mirror)
-            log.info(f"Unpacking {part.name}")
-            with files.replacing(folder) as partial:
-                if part.name.endswith(".whl"):
-                    with zipfile.ZipFile(file) as wheel:
-                        wheel.extractall(partial)
-                else:
-                    for path, mode, data in unpack.members(file, part):
-                        mirror.put(partial / path, mode, data)
-        return folder
+
+def _unpack(file: Path, part: Part, folder: Path) -> None:
+    if part.name.endswith(".whl"):
+        with zipfile.ZipFile(file) as wheel:
+            wheel.extractall(folder)
+    else:
+        for path, mode, data in unpack.members(file, part):
+            mirror.put(folder / path, mode, data)
