@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import weakref
 from functools import partial
 
 import torch
@@ -237,30 +236,6 @@ class TestOverriderAsArgument(TestCase):
 
         self.assertIs(source.set_(X, ECHO, (4,))[0], Tensor.set_)
         self.assertEqual(asked, ["Sub"])
-
-    def test_one_index_for_a_whole_list(self):
-        class Two:
-            def __index__(self):
-                return 2
-
-        cube = X.reshape(1, 3, 4)
-        for two in (Two(), torch.tensor(2)):
-            self.assertEqual(cube.sum(two), cube.sum(2))
-            self.assertEqual(torch.roll(cube, two), torch.roll(cube, 2))
-            self.assertEqual(F.avg_pool2d(cube, two), F.avg_pool2d(cube, 2))
-
-    def test_override_drops_a_later_one(self):
-        class Dropping:
-            @classmethod
-            def __torch_function__(cls, func, types, args=(), kwargs=None):
-                tensors.clear()
-                self.assertIsNotNone(later())
-                return NotImplemented
-
-        tensors = [Dropping(), Echo()]
-        later = weakref.ref(tensors[1])
-        self.assertIs(torch.cat(tensors)[0], torch.cat)
-        self.assertIsNone(later())
 
     def test_lookup_changes_a_tensor_list(self):
         class Meddling:

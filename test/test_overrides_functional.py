@@ -105,6 +105,15 @@ class TestOverridersInPythonFunctions(TestCase):
         F.dropout(X, p=R)
         self.assertTrue(calls[0][1] == (Recorder,))
 
+    def test_function_of_ones_own(self):
+        def scale(x, factor):
+            return torch.overrides.handle_torch_function(scale, (x,), x, factor)
+
+        self.assertIs(scale(Declining(), R), "recorded")
+        self.assertIs(calls[0], Declining)
+        with self.assertRaisesRegex(TypeError, "no implementation found"):
+            scale(Declining(), 2)
+
     def test_order(self):
         self.assertIs(F.layer_norm(X, [Declining()], weight=R), "recorded")
         self.assertIs(calls[0], Declining)

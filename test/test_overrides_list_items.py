@@ -84,6 +84,15 @@ class TestOverriderAsListItem(TestCase):
             with torch._C.DisableTorchFunctionSubclass():
                 self.assertEqual(torch.ones(*sizes).shape, tuple(map(int, sizes)))
 
+    def test_overrider_with_index(self):
+        class Two(Echo):
+            def __index__(self):
+                return 2
+
+        self.assertIs(torch.ones(3, Two())[0], torch.ones)
+        with torch._C.DisableTorchFunctionSubclass():
+            self.assertEqual(torch.ones(3, Two()).shape, (3, 2))
+
     def test_size(self):
         sizes = torch.Size([4, EchoInt(6)])
         self.assertIs(X.view(sizes)[0], torch.Tensor.view)

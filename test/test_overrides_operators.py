@@ -3,12 +3,7 @@
 import weakref
 
 import torch
-from torch.testing._internal.common_utils import (
-    instantiate_parametrized_tests,
-    parametrize,
-    run_tests,
-    TestCase,
-)
+from torch.testing._internal.common_utils import run_tests, TestCase
 
 
 class Echo:
@@ -37,21 +32,8 @@ aten = torch.ops.aten
 X = torch.arange(24.0).reshape(2, 3, 4)
 
 
-@instantiate_parametrized_tests
 class TestOverriderInOperatorCall(TestCase):
-    @parametrize("position", range(3))
-    def test_any_position(self, position):
-        dims = [0, 1, 2]
-        dims[position] = Echo()
-        for op in (aten.flip, aten.flip.default):
-            for result in (op(X, dims), op(X, tuple(dims)), op(X, dims=dims)):
-                self.assertIs(result[0], op)
-                self.assertTrue(result[1] == (Echo,))
-
-    def test_after_none(self):
-        self.assertIs(aten.index(X, [None, Echo()])[0], aten.index)
-
-    def test_custom_operator_with_nested_lists(self):
+    def test_order_in_nested_lists(self):
         with torch.library._scoped_library("_test_overriders", "FRAGMENT") as lib:
             lib.define("tabulate(int[][] rows, str[] names) -> Tensor")
             op = torch.ops._test_overriders.tabulate

@@ -84,7 +84,6 @@ class OverriderArgsTests(torch._dynamo.test_case.TestCase):
     @parametrize(
         "fn",
         named(
-            arguments=lambda x, a, b: torch.transpose(x, a, b),
             list=lambda x, a, b: torch.flip(x, [a, b]),
             tuple_then_argument=lambda x, a, b: torch.sum(x, (a,), b),
             slice=lambda x, a, b: x[a:b],

@@ -58,3 +58,11 @@ def override_never_misread() -> Pair:
         lambda: torch.eye(3).new_tensor([1], dtype=Symbol()),
     )
     return [outcome(call, TypeError) for call in calls], ["refused"] * 3
+
+
+@override("the weight of l1_loss under a mode")
+def weight_under_a_mode() -> Pair:
+    x, y, weight = torch.arange(3.0), torch.zeros(3), torch.eye(3)[2]
+    with torch.device("cpu"):
+        loss = torch.nn.functional.l1_loss(x, y, weight=weight)
+    return loss, torch.nn.functional.l1_loss(x, y, weight=weight)
