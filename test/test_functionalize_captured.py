@@ -1,14 +1,10 @@
 # Owner(s): ["module: functorch"]
 
-import math
 
 import torch
 from torch.func import functionalize
+from torch.testing._internal.common_functionalize import numbers
 from torch.testing._internal.common_utils import run_tests, TestCase
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 class TestFunctionalizeCaptured(TestCase):

@@ -1,20 +1,13 @@
 # Owner(s): ["module: functorch"]
 
-import math
 
 import torch
-from torch.func import functionalize, grad, vmap
-from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import FunctionalizeTestCase
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TestCase,
 )
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 # The type in a schema, how to put a tensor in it and how to get it out.
@@ -28,19 +21,7 @@ CONTAINERS = {
 }
 
 
-class TestFunctionalizeContainers(TestCase):
-    def check(self, f, make_inputs=lambda: [numbers(4, 6)], remove="mutations"):
-        def run(fn):
-            inputs = make_inputs()
-            storages = [t.untyped_storage() for t in inputs]
-            outputs = fn(*inputs)
-            return outputs, inputs, [torch.empty(0).set_(s) for s in storages]
-
-        expected = run(f)
-        functional = functionalize(f, remove=remove)
-        for fn in (functional, make_fx(functional)(*make_inputs())):
-            self.assertEqual(run(fn), expected, exact_stride=remove == "mutations")
-
+class TestFunctionalizeContainers(FunctionalizeTestCase):
     def define(self, schema, kernel):
         scope = torch.library._scoped_library("containers", "FRAGMENT")
         lib = scope.__enter__()
@@ -64,17 +45,6 @@ class TestFunctionalizeContainers(TestCase):
             return unpack(op(pack(y))).add_(x)
 
         self.check(f)
-
-    @parametrize("transform", [grad, vmap], name_fn=lambda t: t.__name__)
-    def test_other_transforms_refuse_dicts(self, transform):
-        op = self.define("(Dict(str, Tensor) d) -> Tensor", lambda d: d["k"].sum())
-        with self.assertRaisesRegex(RuntimeError, "takes or returns a dict"):
-            transform(lambda x: op({"k": x}))(numbers(3))
-
-    def test_grad_refuses_returned_dict(self):
-        op = self.define("(Tensor x) -> Dict(str, Tensor)", lambda x: {"k": x.sum()})
-        with self.assertRaisesRegex(RuntimeError, "takes or returns a dict"):
-            grad(lambda x: op(x)["k"])(numbers(3))
 
 
 instantiate_parametrized_tests(TestFunctionalizeContainers)

@@ -7,11 +7,8 @@ import random
 import torch
 from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import numbers
 from torch.testing._internal.common_utils import run_tests, TestCase
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 PROGRAMS = int(os.environ.get("PYTORCH_FUNCTIONALIZE_PROGRAMS", "120"))
@@ -33,18 +30,21 @@ def room(t):
 class Program:
     """A random program, run in eager mode line by line as it is drawn.
 
-    It never reads uninitialized memory, and it stays within what functionalize()
-    supports: a storage grows only through its last alias, and if views are removed
-    then nothing depends on the strides of a view.
+    It never reads uninitialized memory, nor writes to a tensor that overlaps itself.
     """
 
-    def __init__(self, seed, keeps_views):
-        self.rng = random.Random(seed)
-        self.keeps_views = keeps_views
-        self.inputs = [
-            (self.shape(1), keeps_views and self.rng.random() < 0.3)
-            for _ in range(self.rng.randint(1, 2))
-        ]
+    def __init__(self, seed):
+        self.rng = rng = random.Random(seed)
+        # Each input is a window of its own storage, or of the first one's.
+        self.inputs, self.sizes = [], []
+        for i in range(rng.randint(1, 3)):
+            storage = 0 if rng.random() < 0.5 else i
+            shape, strides, span = self.window(self.shape(1), rng.random() < 0.3)
+            offset = rng.choice([0, 0, 1, 3])
+            self.inputs.append((storage, shape, strides, offset))
+            self.sizes.append(0)
+            end = offset + span + rng.choice([0, 0, 0, 4])
+            self.sizes[storage] = max(self.sizes[storage], end)
         self.arguments = [f"x{i}" for i in range(len(self.inputs))]
         self.tensors = dict(zip(self.arguments, self.make_inputs()))
         self.lines = []
@@ -54,11 +54,8 @@ class Program:
             self.rng.choices(steps, [5, 5, 3, 3, 2])[0](name, self.tensors[name])
 
     def make_inputs(self):
-        inputs = [numbers(*shape) + 100 * i for i, (shape, _) in enumerate(self.inputs)]
-        return [
-            t.transpose(0, -1).clone() if transposed and t.dim() else t
-            for t, (_, transposed) in zip(inputs, self.inputs)
-        ]
+        storages = [numbers(size) + 1000 * i for i, size in enumerate(self.sizes)]
+        return [storages[i].as_strided(*place) for i, *place in self.inputs]
 
     def source(self):
         lines = [f"def f({', '.join(self.arguments)}):", *self.lines]
@@ -80,9 +77,22 @@ class Program:
         sizes = [smallest, 1, 2, 2, 2, 3, 3, 3, 4, 5]
         return self.rng.choices(sizes, k=self.rng.choice([0, 1, 1, 2, 2, 2, 3, 3, 4]))
 
+    def window(self, shape, has_gaps=True):
+        """Strides in a random order and without overlap, and how far they reach."""
+        strides, span = {}, 1
+        for d in self.rng.sample(range(len(shape)), len(shape)):
+            strides[d] = span + (has_gaps and self.rng.randint(0, 1))
+            span += max(shape[d] - 1, 0) * strides[d]
+        return shape, [strides[d] for d in range(len(shape))], span
+
     def view(self, name, t):
         rng = self.rng
         calls = [f"unsqueeze{rng.choice(['', '_'])}({rng.randint(0, t.dim())})"]
+        calls += ["data", "detach()", "__getitem__(...)", "contiguous()", "reshape(-1)"]
+        calls.append(f"expand({[2, *t.shape]})[1]")
+        shape, strides, span = self.window(self.shape())
+        if span <= room(t):
+            calls.append(f"as_strided{rng.choice(['', '_'])}({shape}, {strides})")
         if t.dim():
             d, e = rng.randrange(t.dim()), rng.randrange(t.dim())
             start, step = rng.randint(0, t.size(d) // 2), rng.randint(1, 2)
@@ -91,12 +101,13 @@ class Program:
                 f"transpose_({d}, {e})",
                 f"squeeze({d})",
                 f"permute({rng.sample(range(t.dim()), t.dim())})",
-                *[f"__getitem__({(slice(None),) * d + (slice(start, None, step),)})"]
-                * 2,
+                *[f"__getitem__({(slice(None),) * d + (slice(start, None, step),)})"] * 2,
             ]
             if t.size(d):
                 index = rng.randrange(t.size(d))
                 calls += [f"select({d}, {index})", f"split(2, {d})[{index // 2}]"]
+                size = rng.randint(1, t.size(d))
+                calls.append(f"unfold({d}, {size}, {size + rng.randint(0, 1)})")
             if d != e:
                 calls.append(f"diagonal({rng.randint(0, 1)}, {d}, {e})")
         if t.is_contiguous() and t.numel():
@@ -105,7 +116,7 @@ class Program:
             if rng.random() < 0.1:
                 return self.define(f"torch.ops.aten._unsafe_view({name}, [-1, {rows}])")
         call = rng.choice(calls)
-        in_place = call.partition("(")[0] in ("unsqueeze_", "transpose_")
+        in_place = call.partition("(")[0] in ("unsqueeze_", "transpose_", "as_strided_")
         (self.emit if in_place else self.define)(f"{name}.{call}")
 
     def write(self, name, t):
@@ -121,7 +132,7 @@ class Program:
         self.emit(f"{name}.{rng.choice(calls)}")
 
     def resize(self, name, t):
-        if not (self.keeps_views or t.is_contiguous()) or room(t) < 0:
+        if room(t) < 0:
             return
         shape = list(t.shape) if self.rng.random() < 0.1 else self.shape()
         call, memory = f"{name}.resize_({shape})", name
@@ -129,17 +140,8 @@ class Program:
             call = f"{name}.resize_({shape}, memory_format=torch.channels_last)"
             memory = f"{name}.permute(0, 2, 3, 1)"
         kept = room(t)
-        if math.prod(shape) <= kept:
-            return self.emit(call)
-        aliases = [
-            other
-            for other, u in self.tensors.items()
-            if other != name and storage_of(u) == storage_of(t)
-        ]
-        if not set(aliases) & set(self.arguments):
-            for other in aliases:
-                self.emit(f"del {other}")
-            self.emit(call)
+        self.emit(call)
+        if math.prod(shape) > kept:
             self.emit(f"{memory}.view(-1)[{kept}:].fill_(-1)")
 
     def set(self, name, t):
@@ -151,21 +153,15 @@ class Program:
             return self.emit(f"{name}.set_()")
         if kind < 0.45 or not source.is_contiguous():
             return self.emit(f"{name}.set_({other})")
-        # Strides in a random order, with gaps but without overlap.
-        shape, strides, span = self.shape(), {}, 1
-        for d in rng.sample(range(len(shape)), len(shape)):
-            strides[d] = span + rng.randint(0, 1)
-            span += max(shape[d] - 1, 0) * strides[d]
+        shape, strides, span = self.window(self.shape())
         first, last = -source.storage_offset(), room(source) - span
         if first <= last:
-            stride = [strides[d] for d in range(len(shape))]
             offset = rng.randint(first, last)
-            self.emit(f"{name}.set_({other}, {offset}, {shape}, {stride})")
+            self.emit(f"{name}.set_({other}, {offset}, {shape}, {strides})")
 
     def convert(self, name, t):
-        formats = ["contiguous_format"]
-        if self.keeps_views:
-            formats += ["preserve_format"] * 2 + ["channels_last"] * (t.dim() == 4)
+        formats = ["contiguous_format"] + ["preserve_format"] * 2
+        formats += ["channels_last"] * (t.dim() == 4)
         options = f"copy=True, memory_format=torch.{self.rng.choice(formats)}"
         self.define(
             self.rng.choice(
@@ -188,12 +184,13 @@ def describe(tensors, with_memory):
     return described
 
 
-def observe(f, inputs, keeps_views):
+def observe(f, inputs, keeps_views, is_graph):
     storages = [t.untyped_storage() for t in inputs]
     outputs = f(*inputs)
     return {
         "outputs": describe(outputs, keeps_views),
-        "inputs": describe(inputs, keeps_views),
+        # A graph returns values, which need not alias its inputs.
+        "inputs": describe(inputs + ([] if is_graph else outputs), keeps_views),
         "old storages": [torch.empty(0).set_(s).tolist() for s in storages],
     }
 
@@ -201,18 +198,20 @@ def observe(f, inputs, keeps_views):
 class TestFunctionalizeDifferential(TestCase):
     def compare(self, seed):
         keeps_views = seed % 4 != 3
-        program = Program(seed, keeps_views)
+        program = Program(seed)
         f = program.compile()
         remove = "mutations" if keeps_views else "mutations_and_views"
         candidates = {"run": functionalize(f, remove=remove)}
-        expected = observe(f, program.make_inputs(), keeps_views)
         try:
             if seed % TRACE_EVERY == 0:
                 graph = make_fx(candidates["run"])(*program.make_inputs())
-                self.assertMutatesOnlyAtTheEnd(graph.graph)
+                self.assertMutatesOnlyAtTheEnd(graph.graph, keeps_views)
                 candidates["traced"] = graph
             for name, fn in candidates.items():
-                actual = observe(fn, program.make_inputs(), keeps_views)
+                expected, actual = (
+                    observe(each, program.make_inputs(), keeps_views, name == "traced")
+                    for each in (f, fn)
+                )
                 for key, value in expected.items():
                     self.assertTrue(
                         actual[key] == value,
@@ -220,10 +219,11 @@ class TestFunctionalizeDifferential(TestCase):
                     )
         except Exception as e:
             raise AssertionError(
-                f"seed {seed}, {remove}, inputs {program.inputs}\n{program.source()}"
+                f"seed {seed}, {remove}, inputs {program.inputs} of storages {program.sizes}\n{program.source()}"
             ) from e
 
-    def assertMutatesOnlyAtTheEnd(self, graph):
+    def assertMutatesOnlyAtTheEnd(self, graph, keeps_views):
+        """Views that are to be removed may only lead from an input to a write."""
         inputs, writing = set(graph.find_nodes(op="placeholder")), False
         for node in graph.nodes:
             if not isinstance(node.target, torch._ops.OpOverload):
@@ -232,8 +232,11 @@ class TestFunctionalizeDifferential(TestCase):
                 self.assertIn(node.args[0], inputs)
                 inputs.add(node)
                 writing = True
-            elif writing:
-                self.assertTrue(node.target.is_view or "_unsafe_view" in node.name)
+            elif node.target.is_view and node.args[0] in inputs:
+                inputs.add(node)
+            else:
+                self.assertFalse(node.target.is_view and not keeps_views, node)
+                self.assertTrue(node.target.is_view or not writing, node)
 
     def test_random_programs(self):
         for seed in range(FIRST_SEED, FIRST_SEED + PROGRAMS):

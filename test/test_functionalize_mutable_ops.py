@@ -1,22 +1,20 @@
 # Owner(s): ["module: functorch"]
 
-import math
 import unittest
 
 import torch
 import torch.distributed as dist
 from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import (
+    both_removals,
+    FunctionalizeTestCase,
+    numbers,
+)
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
-    parametrize,
     run_tests,
-    TestCase,
 )
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 def bump(x, y):
@@ -38,27 +36,13 @@ KERNELS = {
     "bump(Tensor(a!) x, Tensor y) -> Tensor": bump,
     "negate_(Tensor(a!)[] xs) -> Tensor(a!)[]": negate_,
     "maybe(Tensor(a!)? x, Tensor(b!)?[] ys) -> ()": maybe,
-    "twice(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": lambda x, out: torch.mul(
-        x, 2, out=out
-    ),
+    "twice(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": lambda x, out: torch.mul(x, 2, out=out),
     "head(Tensor(a) x) -> Tensor(a)": lambda x: x[0],
 }
 ops = torch.ops.mutable_ops
 
 
-class TestFunctionalizeMutableOps(TestCase):
-    def check(self, f, make_inputs=lambda: [numbers(4, 6)], remove="mutations"):
-        def run(fn):
-            inputs = make_inputs()
-            storages = [t.untyped_storage() for t in inputs]
-            outputs = fn(*inputs)
-            return outputs, inputs, [torch.empty(0).set_(s) for s in storages]
-
-        expected = run(f)
-        functional = functionalize(f, remove=remove)
-        for fn in (functional, make_fx(functional)(*make_inputs())):
-            self.assertEqual(run(fn), expected, exact_stride=remove == "mutations")
-
+class TestFunctionalizeMutableOps(FunctionalizeTestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -72,7 +56,7 @@ class TestFunctionalizeMutableOps(TestCase):
         cls.scope.__exit__(None, None, None)
         super().tearDownClass()
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_view_and_fresh_result(self, remove):
         def f(x):
             old = x + 0
@@ -80,7 +64,7 @@ class TestFunctionalizeMutableOps(TestCase):
 
         self.check(f, remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_returned_argument(self, remove):
         def f(x):
             y = x + 1
@@ -91,12 +75,12 @@ class TestFunctionalizeMutableOps(TestCase):
 
         self.check(f, remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_optionals(self, remove):
         self.check(lambda x: ops.maybe(None, [None, x[1]]), remove=remove)
         self.check(lambda x: ops.maybe(x, []), remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_arguments_that_alias(self, remove):
         def f(x):
             y = x + 1
@@ -137,7 +121,7 @@ class TestFunctionalizeMutableOps(TestCase):
             aot_function(lambda x: ops.twice(x, out=x.clone()), record)(numbers(3))
 
     @unittest.skipIf(not dist.is_available(), "needs torch.distributed")
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_collective_is_waited_for_before_it_is_read(self, remove):
         class Later(dist._Work):
             def __init__(self, tensor):

@@ -1,20 +1,16 @@
 # Owner(s): ["module: functorch"]
 
-import math
 
 import torch
-from torch.func import functionalize
-from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import (
+    both_removals,
+    FunctionalizeTestCase,
+)
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TestCase,
 )
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 VIEWS = {
@@ -29,19 +25,7 @@ VIEWS = {
 }
 
 
-class TestFunctionalizeResize(TestCase):
-    def check(self, f, make_inputs=lambda: [numbers(4, 6)], remove="mutations"):
-        def run(fn):
-            inputs = make_inputs()
-            storages = [t.untyped_storage() for t in inputs]
-            outputs = fn(*inputs)
-            return outputs, inputs, [torch.empty(0).set_(s) for s in storages]
-
-        expected = run(f)
-        functional = functionalize(f, remove=remove)
-        for fn in (functional, make_fx(functional)(*make_inputs())):
-            self.assertEqual(run(fn), expected, exact_stride=remove == "mutations")
-
+class TestFunctionalizeResize(FunctionalizeTestCase):
     @parametrize("view", list(VIEWS))
     def test_reads_and_writes_from_the_offset(self, view):
         def f(x):
@@ -52,7 +36,7 @@ class TestFunctionalizeResize(TestCase):
 
         self.check(f)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_row_grows_within_its_base(self, remove):
         def f(x):
             y = x + 1
@@ -60,7 +44,7 @@ class TestFunctionalizeResize(TestCase):
 
         self.check(f, remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_transposed_base_after_write(self, remove):
         def f(x):
             y = torch.empty_strided((4, 6), (1, 4)).copy_(x)
@@ -77,11 +61,9 @@ class TestFunctionalizeResize(TestCase):
 
     def test_same_size(self):
         self.check(lambda x: (x + 1).t().resize_(6, 4))
-        self.check(
-            lambda x: (x + 1).t().resize_(6, 4, memory_format=torch.contiguous_format)
-        )
+        self.check(lambda x: (x + 1).t().resize_(6, 4, memory_format=torch.contiguous_format))
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_memory_format(self, remove):
         def f(x):
             y = (x + 1).resize_(2, 3, 2, 2, memory_format=torch.channels_last)
@@ -90,7 +72,7 @@ class TestFunctionalizeResize(TestCase):
 
         self.check(f, remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_shrink_then_grow(self, remove):
         def f(x):
             y = (x + 1).resize_(3).neg_().resize_(30)
@@ -107,24 +89,23 @@ class TestFunctionalizeResize(TestCase):
 
         self.check(f)
 
-    def test_cannot_grow_a_shared_storage(self):
+    def test_growing_a_shared_storage(self):
         def f(x):
             y = x + 1
-            return y, y[3].resize_(7)
+            return y, y[3].resize_(7).zero_()
 
-        with self.assertRaisesRegex(RuntimeError, "resize a view tensor to a larger"):
-            functionalize(f)(numbers(4, 6))
+        self.checkOrRefused("resize a view tensor to a larger", f)
 
     def test_strides_of_a_removed_view_are_not_guessed(self):
-        f = functionalize(lambda x: x.t().resize_(5), remove="mutations_and_views")
-        with self.assertRaisesRegex(RuntimeError, "non-contiguous view"):
-            f(numbers(4, 6))
+        self.checkOrRefused(
+            "non-contiguous view",
+            lambda x: x.t().resize_(5),
+            remove="mutations_and_views",
+        )
 
     def test_dtype_view(self):
         self.check(lambda x: (x + 1).view(torch.int16).resize_(5))
-        f = functionalize(lambda x: x.view(torch.int32)[0].resize_(8))
-        with self.assertRaisesRegex(RuntimeError, "changes the dtype"):
-            f(numbers(4, 6))
+        self.checkOrRefused("changes the dtype", lambda x: x.view(torch.int32)[0].resize_(8))
 
 
 instantiate_parametrized_tests(TestFunctionalizeResize)

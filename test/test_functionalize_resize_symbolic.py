@@ -1,20 +1,15 @@
 # Owner(s): ["module: functorch"]
 
-import math
 
-import torch
 from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import numbers
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
     TestCase,
 )
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 def shrink(x):
@@ -37,9 +32,7 @@ def row(x):
 
 
 class TestFunctionalizeResizeSymbolic(TestCase):
-    @parametrize(
-        "program", [shrink, grow, transposed, row], name_fn=lambda f: f.__name__
-    )
+    @parametrize("program", [shrink, grow, transposed, row], name_fn=lambda f: f.__name__)
     def test_graph_is_right_at_other_sizes(self, program):
         graph = make_fx(functionalize(program), tracing_mode="symbolic")(numbers(4, 6))
         for shape in [(4, 6), (7, 9)]:

@@ -1,36 +1,21 @@
 # Owner(s): ["module: functorch"]
 
-import math
 
-import torch
 from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import (
+    both_removals,
+    FunctionalizeTestCase,
+    numbers,
+)
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
-    parametrize,
     run_tests,
-    TestCase,
 )
 
 
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
-
-
-class TestFunctionalizeSetInput(TestCase):
-    def check(self, f, make_inputs=lambda: [numbers(4, 6)], remove="mutations"):
-        def run(fn):
-            inputs = make_inputs()
-            storages = [t.untyped_storage() for t in inputs]
-            outputs = fn(*inputs)
-            return outputs, inputs, [torch.empty(0).set_(s) for s in storages]
-
-        expected = run(f)
-        functional = functionalize(f, remove=remove)
-        for fn in (functional, make_fx(functional)(*make_inputs())):
-            self.assertEqual(run(fn), expected, exact_stride=remove == "mutations")
-
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+class TestFunctionalizeSetInput(FunctionalizeTestCase):
+    @both_removals
     def test_earlier_write_reaches_the_old_storage(self, remove):
         def f(x):
             x[0].neg_()
@@ -38,7 +23,7 @@ class TestFunctionalizeSetInput(TestCase):
 
         self.check(f, remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_old_aliases_stay_writable(self, remove):
         def f(x):
             row = x[1]
@@ -47,7 +32,7 @@ class TestFunctionalizeSetInput(TestCase):
 
         self.check(f, remove=remove)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_own_view(self, remove):
         self.check(lambda x: x.set_(x.t()[1:]).neg_(), remove=remove)
 
@@ -63,7 +48,7 @@ class TestFunctionalizeSetInput(TestCase):
 
         self.check(f, lambda: [numbers(4, 6), -numbers(5)])
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_aliases_the_other_input(self, remove):
         f = functionalize(lambda x, y: x.set_(y[1]).neg_(), remove=remove)
         for fn in (f, make_fx(f)(numbers(2), numbers(4, 6))):

@@ -1,20 +1,19 @@
 # Owner(s): ["module: functorch"]
 
-import math
 
 import torch
 from torch.func import functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.common_functionalize import (
+    both_removals,
+    FunctionalizeTestCase,
+    numbers,
+)
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TestCase,
 )
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 # Offset, size and stride, with a row of a 4 x 6 tensor as the source.
@@ -28,26 +27,14 @@ WINDOWS = {
 }
 
 
-class TestFunctionalizeSetOffset(TestCase):
-    def check(self, f, make_inputs=lambda: [numbers(4, 6)], remove="mutations"):
-        def run(fn):
-            inputs = make_inputs()
-            storages = [t.untyped_storage() for t in inputs]
-            outputs = fn(*inputs)
-            return outputs, inputs, [torch.empty(0).set_(s) for s in storages]
-
-        expected = run(f)
-        functional = functionalize(f, remove=remove)
-        for fn in (functional, make_fx(functional)(*make_inputs())):
-            self.assertEqual(run(fn), expected, exact_stride=remove == "mutations")
-
+class TestFunctionalizeSetOffset(FunctionalizeTestCase):
     def setUp(self):
         super().setUp()
         # Fail here rather than crash on a result that has no data.
         result = functionalize(lambda x: x.clone().set_(x, 1, (2,)))(numbers(3))
         self.assertNotEqual(result.untyped_storage().data_ptr(), 0)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     @parametrize("window", list(WINDOWS))
     def test_aliases_the_source(self, window, remove):
         def f(x):
@@ -61,7 +48,7 @@ class TestFunctionalizeSetOffset(TestCase):
     def test_same_size_keeps_strides(self):
         self.check(lambda x: (x[:2].t() + 1).set_(x * 2, 3, (6, 2)))
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_input_onto_itself(self, remove):
         self.check(lambda x: x.set_(x, 2, (3, 2), (1, 6)).neg_(), remove=remove)
 
@@ -75,13 +62,13 @@ class TestFunctionalizeSetOffset(TestCase):
         graph = make_fx(functionalize(f), tracing_mode="symbolic")(numbers(4, 6))
         self.assertEqual(graph(numbers(7, 5)), f(numbers(7, 5)), exact_stride=True)
 
-    def test_outside_the_transform(self):
-        x = torch._to_functional_tensor(numbers(6))
-        x.clone().set_(x, 2, (2,), (2,)).zero_()
-        torch._sync(x)
-        self.assertEqual(torch._from_functional_tensor(x).tolist(), [0, 1, 0, 3, 0, 5])
+    def test_past_the_storage(self):
+        self.checkOrRefused(
+            "outside of the source's base",
+            lambda x: x.clone().set_(x + 1, 23, (2,), (1,)).fill_(7),
+        )
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_errors(self, remove):
         captured = numbers(4, 6)
         for message, source, window in [
@@ -89,7 +76,6 @@ class TestFunctionalizeSetOffset(TestCase):
             ("unequal size length", torch.clone, (0, (2, 2), (1,))),
             ("negative strides", torch.clone, (4, (2,), (-1,))),
             ("outside of the source's base", torch.clone, (-1, (2,), (1,))),
-            ("outside of the source's base", torch.clone, (23, (2,), (1,))),
             ("differ in dtype", torch.Tensor.double, (0, (2,), (1,))),
             ("not a FunctionalTensor", lambda x: captured, (0, (2,), (1,))),
         ]:

@@ -1,20 +1,15 @@
 # Owner(s): ["oncall: distributed"]
 
-import math
 
 import torch
 import torch.distributed as dist
 from torch.func import functionalize
+from torch.testing._internal.common_functionalize import both_removals, numbers
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
-    parametrize,
     run_tests,
     TestCase,
 )
-
-
-def numbers(*shape):
-    return torch.arange(float(math.prod(shape))).view(shape).clone()
 
 
 class TestFunctionalizeC10d(TestCase):
@@ -30,7 +25,7 @@ class TestFunctionalizeC10d(TestCase):
         backend = dist.ProcessGroupGloo(store, 0, 1, options)
         self.group._register_backend(torch.device("cpu"), gloo, backend)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_gather_into_view(self, remove):
         def f(x):
             self.group._allgather_base(x[1], x[0] * 2).wait()
@@ -41,16 +36,14 @@ class TestFunctionalizeC10d(TestCase):
         self.assertEqual(functionalize(f, remove=remove)(x), expected)
         self.assertEqual(x + 1, expected)
 
-    @parametrize("remove", ["mutations", "mutations_and_views"])
+    @both_removals
     def test_gather_into_list(self, remove):
         def f(x):
             y = x + 1
             self.group.allgather([[y[2]]], [y[0]]).wait()
             return y
 
-        self.assertEqual(
-            functionalize(f, remove=remove)(numbers(4, 6)), f(numbers(4, 6))
-        )
+        self.assertEqual(functionalize(f, remove=remove)(numbers(4, 6)), f(numbers(4, 6)))
 
 
 instantiate_parametrized_tests(TestFunctionalizeC10d)

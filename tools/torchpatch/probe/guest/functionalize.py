@@ -86,3 +86,25 @@ def mutating_operator() -> Pair:
         return x.sum()
 
     return against_eager(use)
+
+
+@functional("inputs that overlap")
+def overlapping_inputs() -> Pair:
+    def use(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        first.neg_()
+        return second + 0
+
+    x, y = grid(3), grid(3)
+    return torch.func.functionalize(use)(x[:2], x[1:]), use(y[:2], y[1:])
+
+
+@functional("a write through unfold with gaps")
+def write_through_unfold() -> Pair:
+    return against_eager(lambda x: x.unfold(1, 1, 2).neg_().sum())
+
+
+@functional("a write to a returned input")
+def returned_input() -> Pair:
+    x, y = grid(), grid()
+    torch.func.functionalize(torch.Tensor.neg_)(x).add_(1)
+    return x, y.neg_().add_(1)
