@@ -1,5 +1,7 @@
 # Owner(s): ["module: c10d"]
 
+import copy
+
 import torch
 from torch.autograd import forward_ad
 from torch.distributed._functional_collectives import AsyncCollectiveTensor
@@ -51,18 +53,40 @@ class TestAsyncTensorHistory(TestCase):
                 torch.autograd.grad(f(2 * x).sin().sum(), x),
             )
 
-    def test_update_in_place_reaches_the_wrapper(self):
+    def test_result_is_an_ordinary_tensor(self):
         x, result = self.leaf_and_result()
-        result.wait().mul_(3)
-        self.assertEqual(result.clone(), 6 * VALUES)
-        self.assertEqual(torch.autograd.grad(result.sum(), x)[0], torch.full((4,), 6.0))
+        waited = result.chunk(2)[0].wait()
+        self.assertFalse(waited._is_view())
+        (grad,) = torch.autograd.grad(waited.mul_(3).sum(), x)
+        self.assertEqual(grad, torch.tensor([6.0, 6.0, 0.0, 0.0]))
+        self.assertIsInstance(result[...], AsyncCollectiveTensor)
 
-    def test_update_in_place_invalidates_saved_wrapper(self):
+    def test_leaf(self):
+        leaf = self.pending(VALUES).requires_grad_()
+        self.assertEqual(copy.deepcopy(leaf.wait()), VALUES)
+        leaf.wait().square().sum().backward()
+        self.assertEqual(leaf.grad, 2 * VALUES)
+
+    def test_operator_returns_its_input(self):
+        y = 2 * VALUES.clone().requires_grad_()
+        self.assertIs(torch.ops._c10d_functional.wait_tensor(y), y)
+
+    def test_stale_history_raises(self):
         _, result = self.leaf_and_result()
         loss = result.sin().sum()
         result.wait().mul_(3)
-        with self.assertRaisesRegex(RuntimeError, "modified by an inplace operation"):
-            loss.backward()
+        with torch.no_grad():
+            self.assertEqual(result.clone(), 6 * VALUES)
+        for use in (loss.backward, result.sum):
+            with self.assertRaisesRegex(RuntimeError, "modified by an inplace"):
+                use()
+
+        x, result = self.leaf_and_result()
+        waited = result.wait()
+        (grad,) = torch.autograd.grad(result.mul_(3).sum(), x, retain_graph=True)
+        self.assertEqual(grad, torch.full((4,), 6.0))
+        with self.assertRaisesRegex(RuntimeError, "modified by an inplace"):
+            waited.sum().backward()
 
     def test_tangent(self):
         with forward_ad.dual_level():
@@ -84,7 +108,7 @@ class TestAsyncTensorHistory(TestCase):
         (grad,) = torch.autograd.grad(f(result[1:].wait()).sum(), x)
         self.assertEqual(grad[1:], 2 * (2 * VALUES[1:]).cos())
 
-    def test_no_view_without_autograd(self):
+    def test_inner_tensor_without_autograd(self):
         result = self.pending(VALUES)
         self.assertIs(result.wait(), result.elem)
         self.assertEqual(result.elem, VALUES)

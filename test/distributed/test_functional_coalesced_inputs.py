@@ -4,13 +4,12 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
 from torch.testing._internal.common_utils import run_tests, TestCase
-from torch.testing._internal.distributed.fake_pg import FakeStore
+from torch.testing._internal.distributed.ranks import fake_group
 
 
 class TestCoalescedInputs(TestCase):
+    @fake_group()
     def test_reduce_scatter_leaves_the_list_alone(self):
-        dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
-        self.addCleanup(dist.destroy_process_group)
         tensors = (torch.ones(4, 6), torch.ones(4, 6))
         inputs = list(tensors)
         for _ in range(2):

@@ -1,100 +1,25 @@
 # Owner(s): ["module: c10d"]
 
-import atexit
-import functools
-import multiprocessing.connection
-import os
-import shutil
-import sys
-import tempfile
-import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from unittest import mock
 
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
+import torch.distributed.tensor
 from torch import func
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TestCase,
 )
+from torch.testing._internal.distributed.ranks import RanksTestCase
 
 
 WORLD_SIZE = 3
-RANKS = {}  # The pipe to each running rank, and its process.
-
-
-def serve(rank, path, pipe):
-    if sys.platform == "linux":
-        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
-    store = dist.FileStore(path, WORLD_SIZE)
-    dist.init_process_group("gloo", store=store, rank=rank, world_size=WORLD_SIZE)
-    while True:
-        cls, name = pipe.recv()
-        try:
-            torch._dynamo.reset()
-            getattr(cls(name), name)()
-            dist.barrier()
-            pipe.send(None)
-        except Exception:
-            pipe.send(f"rank {rank}: {traceback.format_exc()}")
-
-
-def start_ranks():
-    context = multiprocessing.get_context("forkserver")
-    # Importing common_utils touches CUDA, which a forked process could not use then.
-    shared = [] if torch.cuda.is_available() else [TestCase.__module__]
-    context.set_forkserver_preload(["torch._dynamo", *shared])
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    for rank in range(WORLD_SIZE):
-        ours, theirs = context.Pipe()
-        args = (rank, os.path.join(folder, "store"), theirs)
-        RANKS[ours] = context.Process(target=serve, args=args, daemon=True)
-        RANKS[ours].start()
-        theirs.close()
-
-
-def tearDownModule():
-    while RANKS:
-        _, process = RANKS.popitem()
-        process.kill()
-        process.join()
-
-
-def on_ranks(test):
-    """Run a test on every rank. The ranks are restarted only after a failure."""
-
-    @functools.wraps(test)
-    def wrapper(self, **params):
-        if multiprocessing.current_process().daemon:
-            return test(self, **params)
-        if not RANKS:
-            start_ranks()
-        try:
-            for pipe in RANKS:
-                pipe.send((type(self), self._testMethodName))
-            pending = set(RANKS)
-            while pending:
-                ready = multiprocessing.connection.wait(pending, timeout=600)
-                self.assertTrue(ready, "the ranks hang")
-                pending.remove(ready[0])
-                if failure := ready[0].recv():
-                    self.fail(failure)
-        except BaseException:
-            tearDownModule()
-            raise
-
-    return wrapper
-
-
-def sample(*shape, seed=0):
-    """Every rank's values, stacked along dim 0."""
-    generator = torch.Generator().manual_seed(seed)
-    return torch.randn(WORLD_SIZE, *shape, generator=generator, dtype=torch.float64)
 
 
 ops = torch.ops._c10d_functional
@@ -163,12 +88,13 @@ def derivatives(f, x, v):
 
 
 @instantiate_parametrized_tests
-class TestOperatorAutograd(TestCase):
+class TestOperatorAutograd(RanksTestCase):
+    world_size = WORLD_SIZE
+
     @parametrize("name", OPERATORS)
-    @on_ranks
     def test_against_dense_model(self, name):
         op, args, model = OPERATORS[name]
-        rank, xs, vs = dist.get_rank(), sample(3, 2), sample(3, 2, seed=1)
+        rank, xs, vs = dist.get_rank(), self.sample(3, 2), self.sample(3, 2, seed=1)
         actual = derivatives(
             lambda x: call(op, x.sin(), *args).sin() * x.sum(), xs[rank], vs[rank]
         )
@@ -178,10 +104,9 @@ class TestOperatorAutograd(TestCase):
         self.assertEqual(actual, [t[rank] for t in expected])
 
     @parametrize("name", OPERATORS)
-    @on_ranks
     def test_only_one_rank_has_a_tangent(self, name):
         op, args, model = OPERATORS[name]
-        rank, xs, vs = dist.get_rank(), sample(3, 2), sample(3, 2, seed=1)
+        rank, xs, vs = dist.get_rank(), self.sample(3, 2), self.sample(3, 2, seed=1)
         has_tangent = (torch.arange(WORLD_SIZE) == 1).view(-1, 1, 1)
 
         def local(x):
@@ -195,9 +120,8 @@ class TestOperatorAutograd(TestCase):
                 transform(local, xs[1], vs[1]), transform(dense, xs[1], vs[1])
             )
 
-    @on_ranks
     def test_coalesced_ranks_use_different_entries(self):
-        rank, xs, vs = dist.get_rank(), sample(2), sample(2, seed=1)
+        rank, xs, vs = dist.get_rank(), self.sample(2), self.sample(2, seed=1)
 
         def f(x):
             """Send x in this rank's slot, and use only the next rank's slot."""
@@ -211,10 +135,9 @@ class TestOperatorAutograd(TestCase):
             self.assertEqual(jacobian(f)(xs[rank]), torch.eye(2).double())
 
     @parametrize("reduce_op", ["min", "max", "product"])
-    @on_ranks
     def test_tangent_of_nonlinear_reduction(self, reduce_op):
         model = {"min": torch.amin, "max": torch.amax, "product": torch.prod}[reduce_op]
-        rank, xs, vs = dist.get_rank(), sample(6), sample(6, seed=1)
+        rank, xs, vs = dist.get_rank(), self.sample(6), self.sample(6, seed=1)
         xs[:2, 0], xs[1:, 1], xs[0, 2], xs[1:, 3] = 9, -9, 0, 0  # Ties and zeros.
         expected = jvp(lambda xs: model(xs, 0), xs, vs)
         for transform in (jvp, dual):
@@ -223,35 +146,74 @@ class TestOperatorAutograd(TestCase):
             )
             self.assertEqual(actual, expected)
 
-    @parametrize("namespace", ["_c10d_functional", "_c10d_functional_autograd"])
-    @on_ranks
-    def test_nonlinear_reduce_scatter_is_refused_by_name(self, namespace):
+    def test_resharding_operator(self):
+        def stand_in(x, gather_dim, shard_dim, group):
+            """Gloo has no all-to-all of lists on every release."""
+            parts = [torch.empty_like(x.contiguous()) for _ in range(WORLD_SIZE)]
+            dist.all_gather(parts, x.contiguous())
+            whole = torch.cat(parts, gather_dim)
+            return whole.chunk(WORLD_SIZE, shard_dim)[self.rank].contiguous()
+
+        def local(x):
+            group = dist.group.WORLD.group_name
+            return torch.ops._dtensor.shard_dim_alltoall(x.sin(), 0, -1, group).sin()
+
+        def dense(xs):
+            return torch.stack(xs.sin().flatten(0, 1).chunk(WORLD_SIZE, -1)).sin()
+
+        xs, vs = self.sample(1, 3), self.sample(1, 3, seed=1)
+        with torch.library._scoped_library("_dtensor", "IMPL") as library:
+            library.impl("shard_dim_alltoall", stand_in, "CPU")
+            actual = derivatives(local, xs[self.rank], vs[self.rank])
+        self.assertEqual(actual, [t[self.rank] for t in derivatives(dense, xs, vs)])
+
+    def test_constant_needs_no_peer_in_forward_mode(self):
+        xs, v = self.sample(3), self.sample(3, seed=1)[0]
+
         def f(x):
-            op = getattr(torch.ops, namespace).reduce_scatter_tensor
-            return call(op, x, "max", WORLD_SIZE)
+            return x * call(ops.all_reduce, xs[self.rank], "max")
 
-        in_flight = torch._C._distributed_c10d._get_work_registry_size
-        before, x = in_flight(), torch.ones(WORLD_SIZE)
-        for attempt in (
-            lambda: jvp(f, x, x),
-            lambda: jvp(lambda y: f(y if dist.get_rank() else x), x, x),
-            lambda: func.vjp(f, x)[1](torch.ones(1)),
-        ):
-            with self.assertRaisesRegex(RuntimeError, "'max'"):
-                attempt()
-        self.assertEqual(in_flight(), before)
+        for transform in (jvp, dual):
+            result = transform(f, xs[0], v) if self.rank == 0 else f(v)
+            self.assertEqual(result, v * xs.amax(0))
 
-    @on_ranks
+    def test_tangent_that_a_peer_would_not_receive_raises(self):
+        def total(x):
+            return call(ops.all_reduce, x, "sum")
+
+        def slope(x):
+            return jvp(total, x, x)
+
+        xs = self.sample(3)
+        traced = make_fx(slope)(xs[self.rank])
+        for f in (slope, traced):
+            if self.rank == 0:
+                with mock.patch(f"{funcol.__name__}_peers._PATIENCE_SECONDS", 0.1):
+                    with self.assertRaisesRegex(
+                        RuntimeError, "all_reduce has a tangent"
+                    ):
+                        f(xs[0])
+            else:
+                self.assertEqual(total(xs[self.rank]), xs.sum(0))
+            self.assertEqual(f(2 * xs[self.rank]), 2 * xs.sum(0))
+
+    def test_other_thread_sends_no_tangent(self):
+        def report():
+            return [call(ops.all_reduce, torch.tensor(v), "sum") for v in (1.0, 10.0)]
+
+        with forward_ad.dual_level() if self.rank == 0 else nullcontext():
+            with ThreadPoolExecutor(1) as pool:
+                self.assertEqual(pool.submit(report).result(), [3.0, 30.0])
+
     def test_integers_have_no_tangent(self):
         def f(x):
             return x * call(ops.all_reduce, torch.tensor(1 << dist.get_rank()), "bor")
 
-        x, v = sample(2)[:2]
+        x, v = self.sample(2)[:2]
         self.assertEqual(jvp(f, x, v), 7 * v)
 
-    @on_ranks
     def test_backward_from_pending_result(self):
-        xs = sample(4)
+        xs = self.sample(4)
         for finish in (lambda y: y, lambda y: y.wait(), funcol.wait_tensor):
             x = xs[dist.get_rank()].clone().requires_grad_()
             pending = funcol.all_reduce(x, "sum", dist.group.WORLD)

@@ -1,41 +1,42 @@
 # Owner(s): ["module: c10d"]
 
-from unittest import mock
+import sys
 
 import torch
 import torch.distributed as dist
-import torch.distributed._functional_collectives as funcol
-import torch.distributed._functional_collectives_autograd as kernels
+import torch.distributed._functional_collectives  # noqa: F401
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
     TestCase,
 )
-from torch.testing._internal.distributed.fake_pg import FakeStore
+from torch.testing._internal.distributed.ranks import fake_group
 
 
-COLLECTIVES = {
-    "all_reduce": lambda x, g: funcol.all_reduce(x, "sum", g),
-    "all_gather": lambda x, g: funcol.all_gather_tensor(x, 0, g),
-    "reduce_scatter": lambda x, g: funcol.reduce_scatter_tensor(x, "sum", 0, g),
-    "all_to_all": lambda x, g: funcol.all_to_all_single(x, None, None, g),
-    "broadcast": lambda x, g: funcol.broadcast(x, 0, g),
+ops = torch.ops._c10d_functional
+OPERATORS = {
+    "all_reduce": lambda x, g: ops.all_reduce(x, "sum", g),
+    "all_reduce_": lambda x, g: ops.all_reduce_.default(x, "sum", g),
+    "all_reduce_coalesced": lambda x, g: ops.all_reduce_coalesced([x], "sum", g)[0],
+    "all_gather": lambda x, g: ops.all_gather_into_tensor(x, 2, g),
 }
 
 
 @instantiate_parametrized_tests
 class TestDispatch(TestCase):
-    @parametrize("name", COLLECTIVES)
+    @parametrize("name", OPERATORS)
     @parametrize("requires_grad", [False, True])
-    def test_kernel_runs_only_for_derivatives(self, name, requires_grad):
-        dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
-        self.addCleanup(dist.destroy_process_group)
-        x = torch.ones(4, requires_grad=requires_grad)
-        first_step = kernels._is_plain_constant
-        with mock.patch.object(kernels, "_is_plain_constant", wraps=first_step) as spy:
-            out = COLLECTIVES[name](x, dist.group.WORLD).wait()
-        self.assertEqual(spy.called, requires_grad)
+    def test_python_kernel_runs_only_for_derivatives(self, name, requires_grad):
+        x, called = torch.ones(4, requires_grad=requires_grad).clone(), set()
+        with fake_group():
+            previous = sys.getprofile()
+            sys.setprofile(lambda frame, *_: called.add(frame.f_code.co_name))
+            try:
+                out = ops.wait_tensor(OPERATORS[name](x, dist.group.WORLD.group_name))
+            finally:
+                sys.setprofile(previous)
+        self.assertEqual("redispatch" in called, requires_grad)
         self.assertEqual(out.requires_grad, requires_grad)
 
 

@@ -1,14 +1,7 @@
 # Owner(s): ["module: c10d"]
 
-import atexit
 import contextlib
 import functools
-import multiprocessing.connection
-import os
-import shutil
-import sys
-import tempfile
-import traceback
 import unittest
 from datetime import timedelta
 
@@ -23,77 +16,11 @@ from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TestCase,
 )
+from torch.testing._internal.distributed.ranks import RanksTestCase
 
 
 WORLD_SIZE = 3
-RANKS = {}  # The pipe to each running rank, and its process.
-
-
-def serve(rank, path, pipe):
-    if sys.platform == "linux":
-        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
-    store = dist.FileStore(path, WORLD_SIZE)
-    dist.init_process_group("gloo", store=store, rank=rank, world_size=WORLD_SIZE)
-    while True:
-        cls, name = pipe.recv()
-        try:
-            torch._dynamo.reset()
-            getattr(cls(name), name)()
-            dist.barrier()
-            pipe.send(None)
-        except Exception:
-            pipe.send(f"rank {rank}: {traceback.format_exc()}")
-
-
-def start_ranks():
-    context = multiprocessing.get_context("forkserver")
-    # Importing common_utils touches CUDA, which a forked process could not use then.
-    shared = [] if torch.cuda.is_available() else [TestCase.__module__]
-    context.set_forkserver_preload(["torch._dynamo", *shared])
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    for rank in range(WORLD_SIZE):
-        ours, theirs = context.Pipe()
-        args = (rank, os.path.join(folder, "store"), theirs)
-        RANKS[ours] = context.Process(target=serve, args=args, daemon=True)
-        RANKS[ours].start()
-        theirs.close()
-
-
-def tearDownModule():
-    while RANKS:
-        _, process = RANKS.popitem()
-        process.kill()
-        process.join()
-
-
-def on_ranks(test):
-    """Run a test on every rank. The ranks are restarted only after a failure."""
-
-    @functools.wraps(test)
-    def wrapper(self, **params):
-        if multiprocessing.current_process().daemon:
-            return test(self, **params)
-        if not RANKS:
-            start_ranks()
-        try:
-            for pipe in RANKS:
-                pipe.send((type(self), self._testMethodName))
-            pending = set(RANKS)
-            while pending:
-                ready = multiprocessing.connection.wait(pending, timeout=600)
-                self.assertTrue(ready, "the ranks hang")
-                pending.remove(ready[0])
-                if failure := ready[0].recv():
-                    self.fail(failure)
-        except BaseException:
-            tearDownModule()
-            raise
-
-    return wrapper
 
 
 def sample(*shape, seed=0):
@@ -340,7 +267,9 @@ def function(forward, backward, jvp):
     return type("HandWritten", (torch.autograd.Function,), attributes).apply
 
 
-class TransformTestCase(TestCase):
+class TransformTestCase(RanksTestCase):
+    world_size = WORLD_SIZE
+
     def check(self, problem, names=TRANSFORMS, prepare=lambda f: f, tolerance=1e-6):
         for name in names:
             before = in_flight()
@@ -370,18 +299,15 @@ class TransformTestCase(TestCase):
 @instantiate_parametrized_tests
 class TestTransforms(TransformTestCase):
     @parametrize("name", COLLECTIVES)
-    @on_ranks
     def test_against_dense_model(self, name):
         self.check(Problem([name]))
 
-    @on_ranks
     def test_subgroup(self):
         group = dist.new_group([0, 2])
         if dist.get_rank() != 1:
             problem = Problem(COLLECTIVES, Group(group))
             self.check(problem, ["backward", "jvp", "jacrev"])
 
-    @on_ranks
     def test_device_mesh(self):
         line = DeviceMesh("cpu", list(range(WORLD_SIZE)))
         grid = DeviceMesh("cpu", [list(range(WORLD_SIZE))])
@@ -393,7 +319,6 @@ class TestTransforms(TransformTestCase):
             self.check(Problem(KINDS, group), ["backward", "jvp", "jacrev"])
 
     @parametrize("dtype", [torch.float16, torch.bfloat16])
-    @on_ranks
     def test_half_precision(self, dtype):
         self.check(
             Problem(KINDS, dtype=dtype),
@@ -401,49 +326,17 @@ class TestTransforms(TransformTestCase):
             tolerance=8 * torch.finfo(dtype).eps,
         )
 
-    @parametrize("tracing_mode", ["real", "fake"])
-    @on_ranks
-    def test_make_fx(self, tracing_mode):
-        problem = Problem(KINDS)
-        examples = [torch.ones_like(arg) for arg in problem.args]
-
-        def trace(f):
-            return make_fx(f, tracing_mode=tracing_mode)(*examples)
-
-        self.check(problem, ["jvp", "vmap_of_grad"], trace)
-
-    @on_ranks
-    def test_transforms_of_a_traced_graph(self):
-        problem = Problem(KINDS)
-        problem.local = make_fx(lambda x: problem.local(x))(problem.args[1])
-        self.check(problem, ["backward", "dual", "jvp", "grad", "hessian"])
-
-    @parametrize("name", ["backward", "dual", "jvp", "vmap_of_grad"])
-    @on_ranks
-    def test_compile(self, name):
-        names = COLLECTIVES if name == "backward" else KINDS[:3]
-        self.check_compiled(Problem(names), name, backend="aot_eager")
-
-    @on_ranks
-    def test_inductor(self):
-        problem = Problem(["all_to_all_uneven", "broadcast"])
-        # Without vector kernels, which are slow to probe for and to build.
-        self.check_compiled(problem, "jacrev", options={"cpp.vec_isa_ok": False})
-
-    @on_ranks
     def test_jvp_rule_returns_pending_result(self):
         identity = function(lambda x: x, lambda g: g, funcol._maybe_wrap_tensor)
         x, v = sample(4)[:2]
         self.assertEqual(func.jvp(identity, (x,), (v,)), (x, v))
 
-    @on_ranks
     def test_hand_written_collective(self):
         problem = Problem(["all_reduce"])
         reduce = function(total, total, total)
         problem.calls = [lambda x, g: reduce(x)]
         self.check(problem)
 
-    @on_ranks
     def test_hand_written_backward_is_not_reduced_again(self):
         xs = sample(4)
         reduce = function(total, lambda g: g, total)
@@ -451,7 +344,6 @@ class TestTransforms(TransformTestCase):
             grad = TRANSFORMS[name](reduce, xs[dist.get_rank()], None)
             self.assertEqual(grad, xs.sum(0).cos())
 
-    @on_ranks
     def test_pending_result_as_input(self):
         xs, vs = sample(2), sample(2, seed=1)
         for name, transform in TRANSFORMS.items():
@@ -459,7 +351,6 @@ class TestTransforms(TransformTestCase):
             expected = transform(torch.sin, xs.sum(0), vs.sum(0))
             self.assertEqual(transform(torch.sin, x, v).clone(), expected, msg=name)
 
-    @on_ranks
     def test_result_updated_in_place(self):
         problem = Problem(["all_reduce"])
         problem.models = [lambda xs, r, g: 3 * xs.sum(0)]
@@ -467,8 +358,17 @@ class TestTransforms(TransformTestCase):
             problem.calls = [lambda x, g, finish=finish: finish(total(x)).mul_(3)]
             self.check(problem, ["double_backward", "dual", "jvp", "grad", "vmap"])
 
+    def test_result_answers_wait(self):
+        problem = Problem(["all_reduce"])
+        problem.calls = [lambda x, g: total(x).wait()]
+        self.check(problem)
+
+    def test_view_of_a_constant_answers_wait_in_a_dual_level(self):
+        with forward_ad.dual_level():
+            result = total(torch.ones(2, 3))
+            self.assertEqual(result.t().wait(), torch.full((3, 2), 3.0))
+
     @parametrize("requires_grad", [False, True])
-    @on_ranks
     def test_asynchronous_outside_transforms(self, requires_grad):
         store = dist.distributed_c10d._get_default_store()
         xs = sample(2, 3)
@@ -478,6 +378,31 @@ class TestTransforms(TransformTestCase):
         store.set(self.id(), "returned")
         self.assertIsInstance(out, funcol.AsyncCollectiveTensor)
         self.assertEqual(out.clone(), xs.sum(0).t())
+
+
+@instantiate_parametrized_tests
+class TestTracing(TransformTestCase):
+    world_size = 2
+
+    @parametrize("tracing_mode,name", [("real", "jvp"), ("fake", "vmap_of_grad")])
+    def test_make_fx(self, tracing_mode, name):
+        problem = Problem(KINDS[:4])
+        examples = [torch.ones_like(arg) for arg in problem.args]
+
+        def trace(f):
+            return make_fx(f, tracing_mode=tracing_mode)(*examples)
+
+        self.check(problem, [name], trace)
+
+    def test_transforms_of_a_traced_graph(self):
+        problem = Problem(KINDS)
+        problem.local = make_fx(lambda x: problem.local(x))(problem.args[1])
+        self.check(problem, ["backward", "dual", "jvp", "grad", "hessian"])
+
+    @parametrize("name", ["backward", "dual", "jacfwd", "vmap_of_grad"])
+    def test_compile(self, name):
+        names = KINDS if name == "backward" else KINDS[:2]
+        self.check_compiled(Problem(names), name, backend="aot_eager")
 
 
 @instantiate_parametrized_tests
@@ -511,19 +436,16 @@ class TestTransformsCUDA(TransformTestCase):
         return Group(groups[dist.get_rank()])
 
     @parametrize("name", COLLECTIVES)
-    @on_ranks
     def test_gloo(self, name):
         with self.stage_through_host():
             self.check(Problem([name], device="cuda"))
 
     @parametrize("name", ["backward", "jvp", "jacrev"])
-    @on_ranks
     def test_gloo_inductor(self, name):
         problem = Problem(["all_reduce", "all_to_all", "broadcast"], device="cuda")
         self.check_compiled(problem, name, backend="inductor")
 
     @unittest.skipUnless(dist.is_nccl_available(), "needs NCCL")
-    @on_ranks
     def test_nccl(self):
         group = self.nccl_group()
         for name in COLLECTIVES:

@@ -1,14 +1,5 @@
 # Owner(s): ["module: c10d"]
 
-import atexit
-import functools
-import multiprocessing.connection
-import os
-import shutil
-import sys
-import tempfile
-import traceback
-
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
@@ -17,84 +8,12 @@ from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
-    TestCase,
 )
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.testing._internal.distributed.ranks import RanksTestCase
 
 
 WORLD_SIZE = 3
-RANKS = {}  # The pipe to each running rank, and its process.
-
-
-def serve(rank, path, pipe):
-    if sys.platform == "linux":
-        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
-    store = dist.FileStore(path, WORLD_SIZE)
-    dist.init_process_group("gloo", store=store, rank=rank, world_size=WORLD_SIZE)
-    while True:
-        cls, name = pipe.recv()
-        try:
-            torch._dynamo.reset()
-            getattr(cls(name), name)()
-            dist.barrier()
-            pipe.send(None)
-        except Exception:
-            pipe.send(f"rank {rank}: {traceback.format_exc()}")
-
-
-def start_ranks():
-    context = multiprocessing.get_context("forkserver")
-    # Importing common_utils touches CUDA, which a forked process could not use then.
-    shared = [] if torch.cuda.is_available() else [TestCase.__module__]
-    context.set_forkserver_preload(["torch._dynamo", *shared])
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    for rank in range(WORLD_SIZE):
-        ours, theirs = context.Pipe()
-        args = (rank, os.path.join(folder, "store"), theirs)
-        RANKS[ours] = context.Process(target=serve, args=args, daemon=True)
-        RANKS[ours].start()
-        theirs.close()
-
-
-def tearDownModule():
-    while RANKS:
-        _, process = RANKS.popitem()
-        process.kill()
-        process.join()
-
-
-def on_ranks(test):
-    """Run a test on every rank. The ranks are restarted only after a failure."""
-
-    @functools.wraps(test)
-    def wrapper(self, **params):
-        if multiprocessing.current_process().daemon:
-            return test(self, **params)
-        if not RANKS:
-            start_ranks()
-        try:
-            for pipe in RANKS:
-                pipe.send((type(self), self._testMethodName))
-            pending = set(RANKS)
-            while pending:
-                ready = multiprocessing.connection.wait(pending, timeout=600)
-                self.assertTrue(ready, "the ranks hang")
-                pending.remove(ready[0])
-                if failure := ready[0].recv():
-                    self.fail(failure)
-        except BaseException:
-            tearDownModule()
-            raise
-
-    return wrapper
-
-
-def sample(*shape, seed=0):
-    """Every rank's values, stacked along dim 0."""
-    generator = torch.Generator().manual_seed(seed)
-    return torch.randn(WORLD_SIZE, *shape, generator=generator, dtype=torch.float64)
 
 
 ops = torch.ops._c10d_functional
@@ -127,12 +46,13 @@ class RecordCollectives(TorchDispatchMode):
 
 
 @instantiate_parametrized_tests
-class TestVmap(TestCase):
+class TestVmap(RanksTestCase):
+    world_size = WORLD_SIZE
+
     @parametrize("name", OPERATORS)
-    @on_ranks
     def test_one_collective_whatever_the_batch_dim(self, name):
         f, rank = bind(name), dist.get_rank()
-        batch = sample(4, 3, 2)[rank]
+        batch = self.sample(4, 3, 2)[rank]
         expected = torch.stack([f(x) for x in batch])
         with RecordCollectives() as record:
             actual = vmap(f, in_dims=rank)(batch.movedim(0, rank).contiguous())
@@ -140,35 +60,31 @@ class TestVmap(TestCase):
         self.assertEqual(len(record.shapes), 1)
 
     @parametrize("name", OPERATORS)
-    @on_ranks
     def test_nested_and_viewed(self, name):
         def f(x):
             return bind(name)(x).view(-1)
 
-        batch = sample(2, 4, 3, 2)[dist.get_rank()]
+        batch = self.sample(2, 4, 3, 2)[dist.get_rank()]
         expected = torch.stack([torch.stack([f(x) for x in xs]) for xs in batch])
         self.assertEqual(vmap(vmap(f))(batch), expected)
         legacy = torch._vmap_internals._vmap
         self.assertEqual(legacy(legacy(f))(batch), expected)
 
-    @on_ranks
     def test_scalar_examples(self):
-        xs = sample(4)
+        xs = self.sample(4)
         self.assertEqual(vmap(bind("all_reduce"))(xs[dist.get_rank()]), xs.sum(0))
         self.assertEqual(vmap(bind("all_gather"))(xs[dist.get_rank()]), xs.t())
 
-    @on_ranks
     def test_unbatched_input_is_sent_once(self):
-        xs = sample(2)
+        xs = self.sample(2)
         f = vmap(lambda _: bind("all_reduce")(xs[dist.get_rank()]), out_dims=None)
         with RecordCollectives() as record:
             self.assertEqual(f(torch.ones(5)), xs.sum(0))
         self.assertEqual(record.shapes, [(2,)])
 
-    @on_ranks
     def test_coalesced_with_unbatched_input(self):
         rank, group = dist.get_rank(), dist.group.WORLD.group_name
-        batches, constants = sample(4, 3), sample(6, 2, seed=1)
+        batches, constants = self.sample(4, 3), self.sample(6, 2, seed=1)
         for op, args in (
             (ops.all_reduce_coalesced, ("sum", group)),
             (ops.all_gather_into_tensor_coalesced, (WORLD_SIZE, group)),

@@ -1,14 +1,11 @@
 # Owner(s): ["module: inductor"]
 
-import os
-import sys
-from unittest import mock
-
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
-from torch.testing._internal.common_utils import run_tests, TestCase
+from torch.testing._internal.common_utils import run_tests
 from torch.utils._pytree import tree_leaves
+from torch.testing._internal.distributed.ranks import RanksTestCase
 
 
 ops = torch.ops._c10d_functional
@@ -23,14 +20,8 @@ RUNTIME_OPS = [
 ]
 
 
-class TestCollectiveLayout(TestCase):
-    def setUp(self):
-        super().setUp()
-        if sys.platform == "linux":
-            self.addCleanup(mock.patch.stopall)
-            mock.patch.dict(os.environ, GLOO_SOCKET_IFNAME="lo").start()
-        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-        self.addCleanup(dist.destroy_process_group)
+class TestCollectiveLayout(RanksTestCase):
+    world_size = 1
 
     def test_transposed_producer(self):
         group = dist.group.WORLD.group_name
@@ -60,7 +51,6 @@ class TestCollectiveLayout(TestCase):
             return kernel
 
         x = torch.arange(6.0).view(2, 3)
-        # Inference mode leaves out any kernel that could fix the layout at run time.
         with torch.library._scoped_library("_c10d_functional", "IMPL") as library:
             for name in RUNTIME_OPS:
                 library.impl(name, spy(name), "CPU")

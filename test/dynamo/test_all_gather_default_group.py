@@ -1,22 +1,13 @@
 # Owner(s): ["module: dynamo"]
 
-import os
-import sys
-from unittest import mock
-
 import torch
 import torch.distributed as dist
-from torch._dynamo.test_case import run_tests, TestCase
+from torch._dynamo.test_case import run_tests
+from torch.testing._internal.distributed.ranks import RanksTestCase
 
 
-class TestAllGatherDefaultGroup(TestCase):
-    def setUp(self):
-        super().setUp()
-        if sys.platform == "linux":
-            self.addCleanup(mock.patch.stopall)
-            mock.patch.dict(os.environ, GLOO_SOCKET_IFNAME="lo").start()
-        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-        self.addCleanup(dist.destroy_process_group)
+class TestAllGatherDefaultGroup(RanksTestCase):
+    world_size = 1
 
     def test_group_left_out(self):
         @torch.compile(backend="aot_eager", fullgraph=True)

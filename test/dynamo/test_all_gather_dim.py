@@ -1,5 +1,6 @@
 # Owner(s): ["module: dynamo"]
 
+import contextlib
 import unittest
 
 import torch
@@ -10,7 +11,7 @@ from torch._dynamo.testing import CompileCounter, EagerAndRecordGraphs
 
 if dist.is_available():
     import torch.distributed._functional_collectives as funcol
-    from torch.testing._internal.distributed.fake_pg import FakeStore
+    from torch.testing._internal.distributed.ranks import fake_group
 
 
 def gather(x, dim):
@@ -21,12 +22,12 @@ def gather(x, dim):
 class TestAllGatherDim(TestCase):
     def setUp(self):
         super().setUp()
-        dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
-        self.addCleanup(dist.destroy_process_group)
+        stack = contextlib.ExitStack()
+        self.addCleanup(stack.close)
+        stack.enter_context(fake_group())
         # A fake group moves no data, so stand in for a peer that holds -x.
         scope = torch.library._scoped_library("_c10d_functional", "IMPL")
-        library = scope.__enter__()
-        self.addCleanup(scope.__exit__, None, None, None)
+        library = stack.enter_context(scope)
         library.impl("all_gather_into_tensor", lambda x, *_: torch.cat([x, -x]), "CPU")
 
     def check_gather(self, shape, dim, copies):

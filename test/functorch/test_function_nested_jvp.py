@@ -70,6 +70,14 @@ class TestNestedJvp(TestCase):
         second = derivative(derivative(lambda x: TripleInPlace.apply(x * x)))
         self.assertEqual(second(X), torch.full_like(X, 6))
 
+    def test_in_place_with_a_shared_tangent(self):
+        ones = torch.ones_like(X)
+
+        def inner(x):
+            return jvp(lambda x: TripleInPlace.apply(x + 1), (x,), (ones,))
+
+        self.assertEqual(jvp(inner, (X,), (ones,))[1], (0 * X + 3, 0 * X))
+
     def test_jacfwd_of_jacfwd(self):
         self.assertEqual(
             jacfwd(jacfwd(lambda x: Sin.apply(x * x.sum())))(X),
