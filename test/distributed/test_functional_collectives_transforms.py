@@ -399,7 +399,7 @@ class TestTracing(TransformTestCase):
         problem.local = make_fx(lambda x: problem.local(x))(problem.args[1])
         self.check(problem, ["backward", "dual", "jvp", "grad", "hessian"])
 
-    @parametrize("name", ["backward", "dual", "jacfwd", "vmap_of_grad"])
+    @parametrize("name", ["backward", "dual", "jvp", "vmap_of_grad"])
     def test_compile(self, name):
         names = KINDS if name == "backward" else KINDS[:2]
         self.check_compiled(Problem(names), name, backend="aot_eager")
