@@ -7,9 +7,8 @@ from pathlib import Path
 
 from torchpatch.markdown import escaped
 from torchpatch.series.load import Series
-from torchpatch.series.order import parse_line
+from torchpatch.series.order import read_topics
 from torchpatch.series.patch import Patch
-from torchpatch.series.text import read_text
 from torchpatch.testing.content import named_tests
 from torchpatch.testing.release import read_record
 
@@ -44,14 +43,9 @@ def render(root: Path, lines: Sequence[Series]) -> str:
 
 
 def _by_topic(series: Series) -> Iterator[tuple[str, Patch]]:
-    """A topic is a comment that opens a paragraph of the series file."""
-    patches, topic, opening = iter(series.patches), "", True
-    for line in read_text(series.folder / "series").splitlines():
-        if parse_line(line):
-            yield topic, next(patches)
-        elif line.strip() and opening:
-            topic = line.strip("# \t")
-        opening = not line.strip()
+    patches = {patch.listed.name: patch for patch in series.patches}
+    for topic, names in read_topics(series.folder / "series").items():
+        yield from ((topic, patches[name]) for name in names)
 
 
 def _column(root: Path, series: Series) -> dict[str, str]:

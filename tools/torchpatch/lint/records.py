@@ -92,7 +92,7 @@ def _test_problems(patch: Patch) -> Iterator[str]:
     for test in patch.trailers.tests:
         if not test.only and test.file in patch.test_files:
             # TESTOWNERS asks for this too, but fetches the list of labels from the network.
-            text = patch.test_files[test.file].read_bytes()
+            text = patch.test_contents[test.file]
             if not (patch.extra or re.search(rb'(?m)^# Owner\(s\): \[".+"\]', text)):
                 yield f"{test} has no `# Owner(s):` line"
         elif not test.only and test.file not in patch.paths:

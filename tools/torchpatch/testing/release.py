@@ -52,8 +52,10 @@ def on_wheel(target: Target, series: Series, *, patched: bool) -> Torch:
 
 def borrowed(torch: Torch, lines: Sequence[Sequence[Patch]]) -> dict[str, Task]:
     """A task for each test file of these lines' patches, on a PyTorch that may lack them."""
-    named = {file: at for line in lines for one in line for file, at in one.test_files.items()}
-    tests, lent = Loose({file: at.read_bytes() for file, at in named.items()}), helpers(lines)
+    named = {
+        file: text for line in lines for one in line for file, text in one.test_contents.items()
+    }
+    tests, lent = Loose(named), helpers(lines)
     return {file: Task(torch, tests, file, lent=lent) for file in named}
 
 

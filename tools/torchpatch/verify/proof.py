@@ -71,7 +71,7 @@ def plan_trials(
     own, last = (Tests(subject.content, subject.commits[at]) for at in (index, -1))
     before, after = subject.torch(index - 1, index), subject.torch(index, index)
     measured = not patch.extra and patch.trailers.standing in ("Pending", "Submitted", "Backport")
-    alone = Loose({file: path.read_bytes() for file, path in patch.test_files.items()})
+    alone = Loose(patch.test_contents)
     trials = []
     for file, only in named_tests([patch]).items():
         # A file that stands alone is run on the newest release once for all the lines.
