@@ -111,6 +111,7 @@ def test_trailers_tests_and_folders_are_checked(project):
     add(project, "wrong", trailers="Upstream-Status: Backport\nTest: test/test_gone.py")
     add(project, "shares", trailers="Upstream-Status: Pending\nTest: test/test_sound.py")
     write(project.root, {"test/test_orphan.py": OWNED, "patches/common/stray.patch": ""})
+    write(project.line, {"recipe/series": "own.patch\n", "recipe/own.patch": ""})
     printed = project.run("lint", status=1, ONLY="series").stdout
     for problem in [
         "test/test_ownerless.py has no `# Owner(s):` line",

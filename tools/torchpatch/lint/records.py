@@ -42,6 +42,8 @@ def check_listed(folders: Sequence[Path], patches: Sequence[Patch]) -> list[Find
         for folder in folders
         for name in patch_files(folder)
         if folder / name not in listed
+        # A subfolder with a series file of its own, such as a recipe, is not part of this series.
+        and not ("/" in name and (folder / name).with_name("series").exists())
     ]
 
 
