@@ -16,6 +16,7 @@ OPS = {
     "amax_sharded": lambda x: x.amax(0, keepdim=True),
     "amax_of_partial": lambda x: x.sum(0).amax(-1),
     "squeeze": lambda x: x.squeeze((0, 1, -1)),
+    "squeeze_in_place": lambda x: x.clone().squeeze_((1,)),
     "select_sharded": lambda x: x[-1],
     "select_whole": lambda x: x[:, :, 1],
     "split_partial": lambda x: x.sum(0).split(2, 1)[1],

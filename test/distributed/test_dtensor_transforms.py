@@ -6,7 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import func, nn
 from torch.autograd import forward_ad
-from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+from torch.distributed.tensor import (
+    distribute_tensor,
+    DTensor,
+    Partial,
+    Replicate,
+    Shard,
+)
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.distributed.tensor.experimental import local_map
 from torch.distributed.tensor.parallel import (
@@ -46,6 +52,10 @@ class TestTransforms(DenseComparison):
     @parametrize("transform", TRANSFORMS)
     def test_colwise_and_rowwise(self, transform):
         self.compare_modules(transform, mlp(), PLAN, (3, 4))
+
+    @parametrize("transform", ["per_sample", "hessian"])
+    def test_input_is_a_vector(self, transform):
+        self.compare_modules(transform, mlp(), PLAN, (4,))
 
     @parametrize("transform", ["grad", "jvp", "per_sample", "backward_of_jvp"])
     def test_sequence_parallel(self, transform):
@@ -136,6 +146,7 @@ class TestTransforms(DenseComparison):
 
         def f(x):
             y = torch.cat([2 - x / 3, c[:, None].float()]) * 4 + 1
+            y = torch.sub(2, y) + y.where(y > 9, 0.5)
             return torch.sub(c, y, alpha=2) / c + c / y
 
         reverse = torch.autograd.functional.jvp(f, x, x.cos())
@@ -174,6 +185,14 @@ class TestTransforms(DenseComparison):
         with forward_ad.dual_level():
             with self.assertRaisesRegex(NotImplementedError, "from_local.*max"):
                 f(forward_ad.make_dual(xs[self.rank], xs[self.rank]))
+
+    def test_distribute_tensor_refuses_a_tangent(self):
+        x = self.values(4)
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(x, x.cos())
+            self.assertDense(distribute_tensor(dual.detach(), self.mesh, ROWS), x)
+            with self.assertRaisesRegex(NotImplementedError, "distribute_tensor"):
+                distribute_tensor(dual, self.mesh, ROWS)
 
     def test_write_to_a_local_tensor_is_refused_as_in_autograd(self):
         def f(x):
