@@ -1,21 +1,21 @@
 """A tensor subclass that carries a quantizer through torch.compile and autograd."""
 
 import torch
+from torch._custom_class_base import CustomClassBase
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch._library.opaque_object import MemberType, register_opaque_type
-from torch._opaque_base import OpaqueBase
+from torch._library.opaque_object import MemberType, register_custom_class
 from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 
-class Quantizer(OpaqueBase):
+class Quantizer(CustomClassBase):
     def __init__(self, step):
         self.step = step
 
 
-register_opaque_type(
+register_custom_class(
     Quantizer,
-    typ="reference",
+    typ="symbolic",
     guard_fn=lambda quantizer: [quantizer.step],  # another step recompiles
     members={"step": MemberType.USE_REAL},  # what traced code may read
 )

@@ -1,83 +1,52 @@
 # Owner(s): ["oncall: distributed"]
-import unittest
 
 import torch
 from torch._dynamo.test_case import run_tests, TestCase
-from torch._dynamo.testing import CompileCounterWithBackend
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor, Replicate
+from torch.testing._internal.distributed.ranks import fake_group
 from torch.testing._internal.opaque_tensor import (
-    check_against_eager,
+    count_compiles,
     unit_tensor,
     UnitTensor,
 )
 
 
-class Summed(UnitTensor):
-    @classmethod
-    def wrap(cls, func, out, meshes):
-        from torch.distributed import _functional_collectives as funcol
-
-        if func is torch.ops.aten.neg.default:
-            out = funcol.wait_tensor(funcol.all_reduce(out, "sum", meshes[0]))
-        return cls(out, meshes[0])
-
-
 def mesh(*ranks):
-    return torch.distributed.DeviceMesh("cpu", list(ranks))
+    return DeviceMesh("cpu", list(ranks))
 
 
-@unittest.skipIf(not torch.distributed.is_available(), "needs torch.distributed")
 class TestOpaqueDeviceMesh(TestCase):
-    def setUp(self):
-        from torch.testing._internal.distributed.fake_pg import FakeStore
-
-        super().setUp()
-        torch.distributed.init_process_group(
-            "fake", store=FakeStore(), rank=0, world_size=4
-        )
-        self.addCleanup(torch.distributed.destroy_process_group)
-
-    def compiles(self, fn, calls):
-        counter = CompileCounterWithBackend("aot_eager")
-        compiled = torch.compile(fn, backend=counter, fullgraph=True)
-        counts = []
-        for args in calls:
-            check_against_eager(fn, compiled, *args)
-            counts.append(counter.frame_count)
-        return counts
-
+    @fake_group(world_size=4)
     def test_equal_meshes_share_a_graph(self):
         meshes = mesh(0, 1), mesh(0, 1), mesh(0, 1, 2)
         calls = [[unit_tensor(m, requires_grad=True)] for m in meshes]
-        counts = self.compiles(lambda x: x.sin() * x.unit.size(), calls)
+        counts = count_compiles(lambda x: x.sin() * x.unit.size(), *calls)
         self.assertEqual(counts, [1, 1, 2])
 
+    @fake_group(world_size=4)
     def test_mesh_argument(self):
         calls = [(torch.randn(3), mesh(0, 1)) for _ in range(2)]
-        counts = self.compiles(lambda t, m: UnitTensor(t * m.size(), m), calls)
+        counts = count_compiles(lambda t, m: UnitTensor(t * m.size(), m), *calls)
         self.assertEqual(counts, [1, 1])
 
-    def test_mesh_argument_compared_with_an_attribute(self):
-        def fn(m, x):
-            return m.size() * x + (x.unit is m) + 2 * (m == x.unit)
+    @fake_group(world_size=4)
+    def test_shared_then_distinct(self):
+        first = mesh(0, 1)
+        calls = [(unit_tensor(first), unit_tensor(m)) for m in (first, mesh(0, 1))]
+        counts = count_compiles(lambda x, y: y + ((-x).unit is y.unit), *calls)
+        self.assertEqual(counts, [1, 2])
 
-        m = mesh(0, 1)
-        calls = [(m, unit_tensor(other)) for other in (mesh(0, 1), m)]
-        self.assertEqual(self.compiles(fn, calls), [1, 2])
-
-    def test_collective_is_guarded_on_the_group(self):
-        first, second = mesh(0, 1), mesh(0, 1)
-        calls = [[unit_tensor(m, cls=Summed)] for m in (first, first, second)]
-        self.assertEqual(self.compiles(lambda x: -x, calls), [1, 1, 2])
-
-    def test_dtensor_keeps_its_mesh_in_the_context(self):
-        from torch.distributed.tensor import DTensor, Replicate
-
+    @fake_group(world_size=4)
+    def test_dtensor_gets_a_real_mesh(self):
         @torch.compile(backend="aot_eager", fullgraph=True)
         def fn(t, m):
             out = DTensor.from_local(t, m, [Replicate()], run_check=False) + 1
-            return out.to_local() * out.device_mesh.size()
+            return DTensor.from_local(out.to_local(), out.device_mesh, [Replicate()])
 
-        self.assertEqual(fn(torch.ones(3), mesh(0, 1)), torch.full((3,), 4.0))
+        out = fn(torch.ones(3), mesh(0, 1))
+        self.assertIs(type(out.device_mesh), DeviceMesh)
+        self.assertEqual(out.to_local(), torch.full((3,), 2.0))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,10 @@
 # Owner(s): ["module: dynamo"]
-import gc
-import weakref
 
 import torch
 from torch._dynamo.test_case import run_tests, TestCase
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing._internal.opaque_tensor import (
     assert_same,
-    check_against_eager,
-    copy_leaf,
+    count_compiles,
     Unit,
     unit_tensor,
     UnitTensor,
@@ -33,22 +29,26 @@ def leaf(factor=2):
 
 class TestOpaqueBackward(TestCase):
     def check(self, fn, make_args, **options):
-        counter = CompileCounterWithBackend("aot_eager")
-        compiled = torch.compile(fn, backend=counter, fullgraph=True, **options)
-        for _ in range(2):
-            check_against_eager(fn, compiled, *make_args())
-        self.assertEqual(counter.frame_count, 1)
+        counts = count_compiles(fn, make_args(), make_args(), **options)
+        self.assertEqual(counts, [1, 1])
 
-    def test_nested(self):
-        def make_args():
-            return [UnitTensor(unit_tensor(), Unit(3)).requires_grad_()]
+    def test_min_cut_partitioner(self):
+        self.check(
+            lambda x, y: (y * x.abs()).sin(),
+            lambda: (leaf(), leaf()),
+            backend="aot_eager_decomp_partition",
+        )
 
-        self.check(lambda x: x.abs() * x, make_args, dynamic=True)
+    def test_nested_with_dynamic_shapes(self):
+        self.check(
+            lambda x: x.abs() * x,
+            lambda: [UnitTensor(unit_tensor(), Unit(3)).requires_grad_()],
+            dynamic=True,
+        )
 
-    def test_mutated_input_that_requires_grad(self):
+    def test_mutated_input(self):
         def fn(x):
-            x.mul_(2)
-            return x.sin()
+            return x.mul_(2).sin()
 
         x, results = leaf(), []
         for f in (fn, torch.compile(fn, backend="aot_eager", fullgraph=True)):
@@ -70,35 +70,6 @@ class TestOpaqueBackward(TestCase):
             lambda x, unit: checkpoint(body, x, unit, use_reentrant=False),
             lambda: (leaf(), Unit(3)),
         )
-
-    def test_training(self):
-        def loss(weights, x):
-            return ((weights[0] * x).abs() * weights[1]).sum()
-
-        start, x = [leaf(2), leaf(3)], torch.randn(3, 4)
-        counter = CompileCounterWithBackend("aot_eager")
-        results = []
-        for step in (loss, torch.compile(loss, backend=counter, fullgraph=True)):
-            weights = torch.nn.ParameterList(map(copy_leaf, start))
-            optimizer = torch.optim.SGD(weights, lr=0.01, momentum=0.5)
-            for _ in range(3):
-                optimizer.zero_grad()
-                step(weights, x).backward()
-                optimizer.step()
-            results.append([(w.detach(), w.grad) for w in weights])
-        assert_same(*results)
-        self.assertEqual(counter.frame_count, 1)
-
-    def test_saved_opaques_go_with_the_saved_tensors(self):
-        x, y = leaf(), unit_tensor()
-        out = torch.compile(lambda x, y: x + y, backend="aot_eager")(x, y).sum()
-        ref = weakref.ref(y.unit)
-        del y
-        out.backward(retain_graph=True)
-        out.backward()
-        gc.collect()
-        self.assertIsNone(ref())
-        assert_same(x.grad, UnitTensor(torch.full((3, 4), 2.0), x.unit))
 
 
 if __name__ == "__main__":

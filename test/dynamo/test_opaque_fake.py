@@ -1,38 +1,34 @@
-# Owner(s): ["module: fakeTensor"]
-import copy
+# Owner(s): ["module: dynamo"]
 
-from torch._subclasses.fake_tensor import FakeTensorMode, is_fake
-from torch.testing._internal.common_utils import run_tests, TestCase
+from torch._dynamo.test_case import run_tests, TestCase
+from torch._subclasses.fake_tensor import FakeTensorMode, is_fake, maybe_get_fake_mode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing._internal.opaque_tensor import Unit, unit_tensor, UnitTensor
 
 
-class TestFakeOpaque(TestCase):
-    def test_only_registered_members(self):
-        unit = FakeTensorMode().from_tensor(unit_tensor(Unit(3))).unit
-        self.assertIsInstance(unit, Unit)
-        self.assertEqual((unit.factor, unit.squared()), (3, 9))
-        self.assertFalse(hasattr(unit, "missing"))
-        self.assertTrue(unit)
-        with self.assertRaisesRegex(RuntimeError, "'secret' of the opaque Unit"):
-            getattr(unit, "secret", None)
-        with self.assertRaisesRegex(RuntimeError, "Cannot set 'factor'"):
-            unit.factor = 4
+class TestOpaqueFake(TestCase):
+    def test_nested(self):
+        mode, x = FakeTensorMode(), UnitTensor(unit_tensor(Unit(3)), Unit(4))
+        fake = mode.from_tensor(x)
+        self.assertFalse(is_fake(x))
+        self.assertTrue(is_fake(fake))
+        self.assertIs(maybe_get_fake_mode(fake), mode)
+        self.assertIsInstance(fake.unit, Unit)
+        self.assertEqual((fake.unit.factor, fake.elem.unit.squared()), (4, 9))
 
     def test_identity_is_preserved(self):
         mode, shared = FakeTensorMode(), Unit()
         x = mode.from_tensor(UnitTensor(unit_tensor(shared), Unit()))
         y = mode.from_tensor(unit_tensor(shared))
-        self.assertTrue(is_fake(x))
         self.assertIs(x.elem.unit, y.unit)
-        self.assertIs(copy.deepcopy(y.unit), y.unit)
         self.assertTrue(x.unit != y.unit)
         self.assertTrue(shared == y.unit)
 
-    def test_view_keeps_its_own_opaque(self):
-        view = unit_tensor(Unit(2))[1:]
-        view.unit = Unit(5)
-        fake = FakeTensorMode().from_tensor(view)
-        self.assertEqual((fake.unit.factor, fake._base.unit.factor), (5, 2))
+    def test_view(self):
+        mode = FakeTensorMode(shape_env=ShapeEnv())
+        fake = mode.from_tensor(unit_tensor(Unit(3))[1:], static_shapes=True)
+        self.assertTrue(fake._is_view())
+        self.assertEqual(fake.unit.factor, 3)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 # Owner(s): ["module: dynamo"]
+
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.test_case import run_tests, TestCase
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing._internal.opaque_tensor import (
     check_against_eager,
+    count_compiles,
     Unit,
     unit_tensor,
     UnitTensor,
@@ -12,14 +13,6 @@ from torch.testing._internal.opaque_tensor import (
 
 
 class TestOpaqueForward(TestCase):
-    def check(self, fn, *calls, compiles=1, **options):
-        counter = CompileCounterWithBackend("aot_eager")
-        compiled = torch.compile(fn, backend=counter, **options)
-        for args in calls:
-            outs = check_against_eager(fn, compiled, *args)
-        self.assertEqual(counter.frame_count, compiles)
-        return outs
-
     def test_opaque_has_a_position(self):
         seen = []
 
@@ -27,9 +20,8 @@ class TestOpaqueForward(TestCase):
             seen.extend(example_inputs)
             return gm
 
-        torch.compile(lambda x: x + 1, backend=aot_autograd(fw_compiler=compiler))(
-            unit_tensor()
-        )
+        backend = aot_autograd(fw_compiler=compiler)
+        torch.compile(lambda x: x + 1, backend=backend)(unit_tensor())
         self.assertEqual([isinstance(arg, Unit) for arg in seen], [True, False])
 
     def test_nested_with_dynamic_shapes(self):
@@ -37,19 +29,21 @@ class TestOpaqueForward(TestCase):
             [UnitTensor(unit_tensor(Unit(3), shape=(rows, 4)), Unit())]
             for rows in (3, 5)
         ]
-        self.check(lambda x: torch.cat([x, x.abs()]), *calls, dynamic=True)
+        counts = count_compiles(lambda x: torch.cat([x, x.abs()]), *calls, dynamic=True)
+        self.assertEqual(counts, [1, 1])
 
     def test_mutation_and_aliasing(self):
         def fn(x, y):
             x.mul_(2)
             return y.t(), x, y + x
 
-        calls = [(unit_tensor(), unit_tensor()) for _ in range(2)]
-        view, same, _ = self.check(fn, *calls)
-        x, y = calls[-1]
-        self.assertIs(same, x)
-        y.zero_()
-        self.assertEqual(view.elem, torch.zeros(4, 3))
+        compiled = torch.compile(fn, backend="aot_eager", fullgraph=True)
+        for _ in range(2):
+            x, y = unit_tensor(), unit_tensor()
+            view, same, _ = check_against_eager(fn, compiled, x, y)
+            self.assertIs(same, x)
+            y.zero_()
+            self.assertEqual(view.elem, torch.zeros(4, 3))
 
     def test_graph_break(self):
         def fn(t, unit):
@@ -57,7 +51,8 @@ class TestOpaqueForward(TestCase):
             torch._dynamo.graph_break()
             return x.abs()
 
-        self.check(fn, *[(torch.randn(3), Unit()) for _ in range(2)], compiles=2)
+        calls = [(torch.randn(3), Unit()) for _ in range(2)]
+        self.assertEqual(count_compiles(fn, *calls, fullgraph=False), [2, 2])
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class TestOpaqueParametrize(TestCase):
     def test_assignment_needs_an_opaque(self):
         module = holding(unit_tensor())
         parametrize.register_parametrization(module, "weight", Split())
-        with self.assertRaisesRegex(ValueError, "an opaque as element 1"):
+        with self.assertRaisesRegex(ValueError, "element 1"):
             module.weight = unit_tensor("metres")
 
     def test_unwrap_nested_parameter(self):

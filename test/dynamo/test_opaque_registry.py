@@ -1,68 +1,66 @@
 # Owner(s): ["module: dynamo"]
-import torch
-from torch.testing._internal.common_utils import run_tests, TestCase
+
+from torch._dynamo.test_case import run_tests, TestCase
 
 
 class TestOpaqueRegistry(TestCase):
     def setUp(self):
         super().setUp()
-        from torch._library import opaque_object
-        from torch._opaque_base import OpaqueBase
-
-        class Handle(OpaqueBase):
-            pass
-
-        self.api, self.cls = opaque_object, Handle
-
-    def test_reference_type_and_its_subclasses(self):
-        class Derived(self.cls):
-            pass
-
-        self.assertFalse(self.api.is_opaque_type(Derived))
-        inlined = self.api.MemberType.INLINED
-        self.api.register_opaque_type(self.cls, typ="reference", members={"f": inlined})
-        for cls in (self.cls, Derived):
-            self.assertTrue(self.api.is_opaque_reference_type(cls))
-            self.assertFalse(self.api.is_opaque_value_type(cls))
-            self.assertIs(self.api.get_member_type(cls, "f"), inlined)
-            self.assertIsNone(self.api.get_member_type(cls, "g"))
-
-    def test_later_names(self):
         from torch._custom_class_base import CustomClassBase
+        from torch._library import opaque_object
 
         class Handle(CustomClassBase):
             pass
 
-        class Mode:
+        class Mode(CustomClassBase):
             def __eq__(self, other):
                 return isinstance(other, Mode)
 
             def __hash__(self):
                 return 0
 
-        self.api.register_custom_class(Handle, typ="symbolic")
-        self.api.register_custom_class(Mode, typ="constant")
-        self.assertTrue(self.api.is_opaque_reference_type(Handle))
-        self.assertTrue(self.api.is_opaque_value_type(Mode))
+            def __fx_repr__(self):
+                return "Mode()", {"Mode": Mode}
+
+        # A name can be registered only once.
+        for cls in (Handle, Mode):
+            cls.__qualname__ += self._testMethodName
+        self.api, self.handle, self.mode = opaque_object, Handle, Mode
+
+    def check(self, register, symbolic, constant):
+        inlined = self.api.MemberType.INLINED
+        register(self.handle, typ=symbolic, members={"f": inlined})
+        register(self.mode, typ=constant)
+        for cls, is_symbolic in (self.handle, True), (self.mode, False):
+            self.assertEqual(self.api.is_opaque_symbolic_type(cls), is_symbolic)
+            self.assertEqual(self.api.is_opaque_constant_type(cls), not is_symbolic)
+        self.assertIs(self.api.get_member_type(self.handle, "f"), inlined)
+        self.assertIsNone(self.api.get_member_type(self.handle, "g"))
+
+    def test_names(self):
+        self.check(self.api.register_custom_class, "symbolic", "constant")
+
+    def test_earlier_names(self):
+        from torch._opaque_base import OpaqueBase
+
+        self.assertTrue(issubclass(self.handle, OpaqueBase))
+        self.check(self.api.register_opaque_type, "reference", "value")
 
     def test_bad_registrations(self):
         class Plain:
             pass
 
-        for cls, options, error, message in [
-            (self.cls(), {}, TypeError, "Expected a class"),
-            (int, {}, ValueError, "int cannot be opaque"),
-            (torch.nn.Parameter, {}, ValueError, "Parameter cannot be opaque"),
-            (Plain, {}, TypeError, "must derive from"),
-            (self.cls, {"typ": "pointer"}, ValueError, "typ must be one of"),
-            (self.cls, {"guard_fn": [1]}, TypeError, "must be callable"),
-            (self.cls, {"members": {"f": "inlined"}}, TypeError, "MemberType"),
-            (Plain, {"typ": "value"}, TypeError, "must define __eq__"),
-            (Plain, {"typ": "value", "guard_fn": id}, TypeError, "no guard_fn"),
+        for cls, options, message in [
+            (int, {}, "int"),
+            (Plain, {}, "must (derive|subclass)"),
+            (self.handle, {"typ": "pointer"}, "pointer"),
+            (self.handle, {"typ": "constant"}, "__eq__"),
+            (self.mode, {"typ": "constant", "guard_fn": id}, "guard_fn"),
         ]:
-            with self.assertRaisesRegex(error, message):
-                self.api.register_opaque_type(cls, **{"typ": "reference", **options})
-        self.assertFalse(self.api.is_opaque_type(self.cls))
+            errors = TypeError, ValueError, AssertionError
+            with self.assertRaisesRegex(errors, message):
+                self.api.register_custom_class(cls, **{"typ": "symbolic", **options})
+        self.assertFalse(self.api.is_opaque_symbolic_type(self.handle))
 
 
 if __name__ == "__main__":

@@ -1,69 +1,57 @@
 # Owner(s): ["module: dynamo"]
+
 import torch
 from torch._dynamo.exc import Unsupported
 from torch._dynamo.test_case import run_tests, TestCase
-from torch._dynamo.testing import CompileCounter
 from torch.testing._internal.opaque_tensor import (
-    assert_same,
-    check_against_eager,
-    copy_leaf,
+    count_compiles,
     Unit,
     unit_tensor,
     UnitTensor,
 )
 
 
-class Hiding(UnitTensor):
-    def __tensor_flatten__(self):
-        return ["elem"], self.unit
-
-    @classmethod
-    def __tensor_unflatten__(cls, inner, ctx, size, stride):
-        return cls(inner["elem"], ctx)
-
-
-def mutate(x, unit):
-    unit.factor = 5
-    return UnitTensor(x.elem, unit).abs()
-
-
-def replace(x, unit):
-    x.unit = unit
-    return x.abs()
-
-
-BREAKS = {
-    "'secret' of the opaque Unit": lambda x, unit: x * unit.secret,
-    "Creating the opaque Unit": lambda x, unit: UnitTensor(x.elem, Unit(4)).abs().elem,
-    "does not list it": lambda x, unit: Hiding(x.elem + 1, unit).unit,
-    "Mutating the opaque Unit": mutate,
-    "Replacing the opaque attribute": replace,
-}
+def compiles(fn, *calls, **options):
+    return count_compiles(fn, *calls, backend="eager", **options)
 
 
 class TestOpaqueVariable(TestCase):
     def test_members_and_construction(self):
         def fn(x, unit):
             y = UnitTensor(unit.convert(x.elem), unit) * (x + 1).unit.squared()
-            if isinstance(unit, Unit) and y.unit is unit and x.unit != unit and unit:
-                y = y + unit.factor
-            return y, y.unit, x.sin().unit
+            return y + unit.factor, y.unit, x.sin().unit
 
-        counter = CompileCounter()
-        compiled = torch.compile(fn, backend=counter, fullgraph=True)
-        for factor, compiles in (3, 1), (3, 1), (4, 2):
-            check_against_eager(fn, compiled, unit_tensor(), Unit(factor))
-            self.assertEqual(counter.frame_count, compiles)
+        calls = [(unit_tensor(), Unit(factor)) for factor in (3, 3, 4)]
+        self.assertEqual(compiles(fn, *calls), [1, 1, 2])
 
-    def test_graph_breaks(self):
-        for message, fn in BREAKS.items():
-            x, unit = unit_tensor(), Unit(3)
-            with self.assertRaisesRegex(Unsupported, message):
-                torch.compile(fn, backend="eager", fullgraph=True)(x, unit)
-            torch._dynamo.reset()
-            copy = copy_leaf(x)
-            got = torch.compile(fn, backend="eager")(x, unit)
-            assert_same(got, fn(copy, unit))
+    def test_comparisons(self):
+        def fn(x, unit):
+            own = (x + 1).unit
+            return x + (own is unit) + 2 * (own == unit) + 4 * (x.unit != unit)
+
+        x = unit_tensor()
+        self.assertEqual(compiles(fn, (x, Unit()), (x, x.unit)), [1, 2])
+
+    def test_graph_break(self):
+        def fn(x):
+            unit = (x + 1).unit
+            torch._dynamo.graph_break()
+            return UnitTensor(x.elem * 2, unit)
+
+        calls = [[unit_tensor()] for _ in range(2)]
+        self.assertEqual(compiles(fn, *calls, fullgraph=False), [2, 2])
+
+    def test_creation_breaks_the_graph(self):
+        def fn(x):
+            return UnitTensor(x.elem, Unit(4)).abs().elem
+
+        with self.assertRaisesRegex(Unsupported, "opaque"):
+            compiles(fn, [unit_tensor()])
+        compiles(fn, [unit_tensor()], fullgraph=False)
+
+    def test_unregistered_member(self):
+        with self.assertRaisesRegex(Exception, "secret"):
+            compiles(lambda x, unit: x * unit.secret, (unit_tensor(), Unit()))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,65 @@
+# Owner(s): ["module: dynamo"]
+
+import dataclasses
+
+import torch
+from torch._custom_class_base import CustomClassBase
+from torch._dynamo.test_case import run_tests, TestCase
+from torch._library.opaque_object import MemberType, register_custom_class
+from torch.testing._internal.opaque_tensor import count_compiles, UnitTensor
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale(CustomClassBase):
+    by: int
+
+    def __fx_repr__(self):
+        return f"Scale({self.by})", {"Scale": Scale}
+
+
+register_custom_class(Scale, typ="constant", members={"by": MemberType.USE_REAL})
+
+
+class Scaled(UnitTensor):
+    """Has its scale in the context, and gives plain results."""
+
+    def __tensor_flatten__(self):
+        return ["elem"], self.unit
+
+    @classmethod
+    def __tensor_unflatten__(cls, inner, scale, size, stride):
+        return cls(inner["elem"], scale)
+
+    @classmethod
+    def wrap(cls, func, out, scales):
+        if func is torch.ops.aten.neg.default:
+            return out * scales[0].by
+        return cls(out, scales[0])
+
+
+class TestOpaqueConstants(TestCase):
+    def test_made_in_the_function(self):
+        def fn(t):
+            x = Scaled(t + 1, Scale(3))
+            return x * 2, -x
+
+        t = torch.randn(3)
+        x, plain = torch.compile(fn, backend="aot_eager", fullgraph=True)(t)
+        self.assertEqual((x.elem, plain), ((t + 1) * 2, (t + 1) * -3))
+        self.assertIs(type(x.unit), Scale)
+        self.assertTrue(x.unit == Scale(3))
+
+    def test_argument_is_guarded_by_equality(self):
+        def fn(t, scale):
+            return -Scaled(t * scale.by, scale)
+
+        calls = [(torch.randn(3), Scale(by)) for by in (2, 2, 3)]
+        self.assertEqual(count_compiles(fn, *calls), [1, 1, 2])
+
+    def test_returned(self):
+        compiled = torch.compile(lambda t: (t + 1, Scale(3)), backend="eager")
+        self.assertTrue(compiled(torch.ones(2))[1] == Scale(3))
+
+
+if __name__ == "__main__":
+    run_tests()
