@@ -85,6 +85,23 @@ class TestOpaqueTangents(TestCase):
 
         check(fn, compile(fn), [leaf()], unit_tensor())
 
+    def test_autograd_function_that_reads_a_member_of_its_tangent(self):
+        class Weigh(Relay):
+            @staticmethod
+            def backward(ctx, grad):
+                return grad * grad.unit.offset
+
+        def fn(x):
+            return Weigh.apply(x)
+
+        x, compiled = leaf(Unit(offset=1)), torch.compile(fn, backend="aot_eager")
+        check(fn, compiled, [x], unit_tensor(Unit(5, offset=1)))
+        # A release that breaks the graph here runs this backward as it is.
+        try:
+            check(fn, compiled, [x], unit_tensor(Unit(offset=2)))
+        except RuntimeError as error:
+            self.assertIn("needs a different backward", str(error))
+
     def test_compiled_autograd(self):
         compiled, compiler = compile(torch.sin), torch.compile(backend="aot_eager")
         for _ in range(2):

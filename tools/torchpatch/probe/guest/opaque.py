@@ -133,3 +133,34 @@ def opaque_exported() -> Pair:
 
     program = torch.export.export(Ruler(), (torch.ones(2),), strict=False)
     return program.module()(torch.full((2,), 4.0)).number, [1, 5]
+
+
+INCH = Unit(0.0254)
+
+
+class LengthUsingInches(Length):
+    @staticmethod
+    def same_unit(first: Unit, second: Unit) -> bool:
+        return first is INCH
+
+
+@opaque("`is` against a global object in `__torch_dispatch__`")
+def opaque_global_identity() -> Pair:
+    x = length(INCH, LengthUsingInches)
+    return compiled(lambda x: x + x)(x).number, [0.5, 2.5]
+
+
+@opaque("a gradient holds the object of its tangent")
+def opaque_of_the_tangent() -> Pair:
+    x, tangent = length(Unit(1)).requires_grad_(), length(Unit(1))
+    compiled(lambda x: x * 3)(x).backward(tangent)
+    return (x.grad.unit is tangent.unit, x.grad.number), (True, [0.75, 3.75])
+
+
+@opaque("the compiled function gives a tensor another object")
+def opaque_assigned() -> Pair:
+    def relabel_and_add(x: Length, y: Length) -> Any:
+        y.unit = x.unit
+        return x + y
+
+    return compiled(relabel_and_add)(length(Unit(1)), length(Unit(2))).number, [0.5, 2.5]
