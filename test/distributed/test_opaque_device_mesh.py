@@ -1,5 +1,8 @@
 # Owner(s): ["oncall: distributed"]
 
+import collections.abc
+import unittest
+
 import torch
 from torch._dynamo.test_case import run_tests, TestCase
 from torch.distributed.device_mesh import DeviceMesh
@@ -36,6 +39,16 @@ class TestOpaqueDeviceMesh(TestCase):
         calls = [(unit_tensor(first), unit_tensor(m)) for m in (first, mesh(0, 1))]
         counts = count_compiles(lambda x, y: y + ((-x).unit is y.unit), *calls)
         self.assertEqual(counts, [1, 2])
+
+    @unittest.skipIf(
+        hasattr(torch.distributed.device_mesh, "_register_distributed_opaque_types"),
+        "this release gives DeviceMesh a metaclass of its own",
+    )
+    def test_abstract_base_class(self):
+        class Sized(DeviceMesh, collections.abc.Sized):
+            __len__ = DeviceMesh.size
+
+        self.assertTrue(issubclass(Sized, DeviceMesh))
 
     @fake_group(world_size=4)
     def test_dtensor_gets_a_real_mesh(self):

@@ -21,7 +21,12 @@ def matrix(unit):
 class TestOpaqueCache(TestCase):
     def test_key_covers_guard_fn_and_sharing(self):
         shared = Unit()
-        units = [(shared, shared), (Unit(), Unit()), (Unit(), Unit(3)), (Unit(), Unit())]
+        units = [
+            (shared, shared),
+            (Unit(), Unit()),
+            (Unit(), Unit(3)),
+            (Unit(), Unit()),
+        ]
         with empty_caches() as cache_hits:
             calls = [list(map(matrix, pair)) for pair in units]
             self.assertEqual(cache_hits(lambda x, y: x.mm(y), *calls), [0, 0, 0, 1])
