@@ -3,6 +3,8 @@ name: Release wheel
 on:
   push:
     tags: ["v*"]
+    # A tag's run reads the default branch's cache and no other tag's, so that branch fills it.
+    branches: [main]
   workflow_dispatch:
 
 permissions:
@@ -29,13 +31,13 @@ jobs:
           apt-get update
           apt-get install -y --no-install-recommends ca-certificates git make python3 python3-venv zstd
 
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
 
       - name: Restore the downloads and compiled objects
         id: cache
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: |
             /var/cache/torchpatch/ccache
@@ -45,22 +47,25 @@ jobs:
 
       # The step's own limit leaves time to save the cache, so that a rerun carries on.
       - name: Build
-        timeout-minutes: 330
+        timeout-minutes: 310
         run: make apply && make build
 
       - name: Save the downloads and compiled objects
         if: ${{ always() && steps.cache.outcome == 'success' }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: |
             /var/cache/torchpatch/ccache
             /var/cache/torchpatch/downloads
           key: ${{ steps.cache.outputs.cache-primary-key }}
 
+      - name: Test the wheel
+        run: make test-build
+
       - name: Show what the wheel was built from
         run: make status WHEEL="$(echo dist/*.whl)"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: torch-release-wheel
           path: dist/*.whl
