@@ -1,15 +1,17 @@
-"""Prints a line's `archive/batches`: which sources may be compiled as one file.
+"""Prints a line's `recipe/batches`: which sources may be compiled as one file.
 
 Give it the mirror of a build that was configured without that file. It needs Universal Ctags.
 
-    python3 scripts/plan_batches.py CACHE/build/2.6.0-dev/src > patches/2.6.0/archive/batches
+    python3 scripts/plan_batches.py CACHE/build/2.6.0-dev/src > patches/2.6.0/recipe/batches
 
 A batch is a run of sources that are neighbours in link order and share their flags. No member
 mentions a name that an earlier one keeps to itself, so each means what it means alone. The few
 batches that still do not compile, in either profile, need a blank line to split them.
+Each line starts with the id of the content that was checked; other content is compiled alone.
 """
 
 import argparse
+import hashlib
 import json
 import re
 import subprocess
@@ -41,6 +43,11 @@ def left_open(path: Path) -> bool:
     """Whether the file ends with protobuf's macros defined, which no other may find so."""
     text = path.read_bytes()
     return b"port_def.inc" in text and b"port_undef.inc" not in text
+
+
+def blob_id(path: Path) -> str:
+    data = path.read_bytes()
+    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
 
 
 def batches(mirror: Path) -> Iterator[list[str]]:
@@ -76,9 +83,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mirror", type=Path)
     print("# Each paragraph's files are compiled as one. See scripts/plan_batches.py.")
-    for batch in batches(parser.parse_args().mirror.resolve()):
+    mirror = parser.parse_args().mirror.resolve()
+    for batch in batches(mirror):
         if len(batch) > 1:
-            print("", *batch, sep="\n")
+            print("", *(f"{blob_id(mirror / name)[:8]} {name}" for name in batch), sep="\n")
 
 
 if __name__ == "__main__":

@@ -14,13 +14,11 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import ROOT, TORCHPATCH, measure, table
+from _built import built
+from measure import measure, table
 
-from torchpatch import files
-from torchpatch.build import batches, compiled
+from torchpatch.build import batches, toolchain
 from torchpatch.build.site import Site
-from torchpatch.settings import Settings
-from torchpatch.tree.apply import apply
 
 INSTRUCTION_SETS = {
     "DEFAULT": "",
@@ -43,11 +41,11 @@ def apart(entry: dict[str, str], site: Site) -> list[Source]:
     return [Source(one["file"], one["command"], entry["command"], len(members)) for one in members]
 
 
-def upstream_commands(command: str) -> list[str]:
+def upstream_commands(command: str, gcc: str) -> list[str]:
     clang_only = r"-Xclang \S+|-Qunused-arguments|-f(?:clang|color|standalone)\S+|-W\S+"
     debug = r"-O0|-g0|-fno-omit-frame-pointer"
     flags = re.sub(rf" (?:{clang_only}|{debug})", "", command.partition(" ")[2])
-    plain = "g++ " + flags.replace("-fopenmp=libomp", "-fopenmp")
+    plain = f"{gcc} " + flags.replace("-fopenmp=libomp", "-fopenmp")
     if "CPU_CAPABILITY=DEFAULT" not in plain:
         return [f"{plain} -O2"]
     plain += " -DHAVE_AVX2_CPU_DEFINITION -DHAVE_AVX512_CPU_DEFINITION"
@@ -68,10 +66,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=8)
     count = parser.parse_args().files
-    settings = Settings(ROOT, ROOT)
-    measure([TORCHPATCH, "build"], ROOT)
-    site = compiled.site_of(settings.target, apply(settings.selection, settings.source))
-    with files.locked(site.lock, "the build"):
+    target, _, site = built()
+    gcc = toolchain.compiler_variables(target.cache, target.python)["CXX"]
+    with target.cache.locked(site.folder):
         entries = [
             entry
             for entry in json.loads((site.build / "compile_commands.json").read_text())
@@ -86,7 +83,7 @@ def main() -> None:
         theirs = sum(
             cpu_seconds(command, site.build)
             for one in sample
-            for command in upstream_commands(one.alone)
+            for command in upstream_commands(one.alone, gcc)
         )
     table(
         ["files", "PROFILE=dev", "upstream's defaults", "less by"],

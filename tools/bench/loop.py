@@ -9,14 +9,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from _built import built, forget_compile
 from measure import ROOT, TORCHPATCH, measure, table
 
 from torchpatch import files, git
-from torchpatch.build import compiled
+from torchpatch.build import profile
 from torchpatch.build.site import Site
+from torchpatch.build.target import Target
 from torchpatch.series.mail import MAINTAINERS
-from torchpatch.settings import Settings
-from torchpatch.tree.apply import Applied, apply
+from torchpatch.tree.apply import Applied
 
 EDITS = {
     "a Python patch": ("torch/hub.py", "_EDIT = {}"),
@@ -37,15 +38,16 @@ def write_edit(applied: Applied, folder: Path, name: str, line: str) -> None:
 
 
 def usual_way(
-    settings: Settings, applied: Applied, site: Site, clone: Path, edited: str, line: str
+    target: Target, applied: Applied, site: Site, clone: Path, edited: str, line: str
 ) -> float:
     patches = applied.series.patches
+    chosen = profile.configuration(target, applied.series.pin, site)
     env = git.environment() | MAINTAINERS.variables("COMMITTER")
     seconds = measure(["git", "reset", "--hard", applied.checkout.base.commit], clone, env).seconds
     seconds += measure(
         ["git", "am", "-k", "--keep-cr", *(one.path for one in patches)], clone, env
     ).seconds
-    with files.locked(site.lock, "the build"):
+    with target.cache.locked(site.folder):
         original = (site.source / edited).read_bytes()
         for name in {name for patch in patches for name in patch.paths}:
             if (site.source / name).exists():
@@ -57,22 +59,17 @@ def usual_way(
             command = [site.python, "setup.py", "bdist_wheel", "--dist-dir", clone / "dist"]
             return (
                 seconds
-                + measure(
-                    command, site.source, compiled.build_variables(settings.target, applied)
-                ).seconds
+                + measure(command, site.source, profile.environment(target, site, chosen)).seconds
             )
         finally:
             (site.source / edited).write_bytes(original)
-            compiled.forget_compile(site)
+            forget_compile(site)
 
 
 def main() -> None:
-    settings = Settings(ROOT, ROOT)
     build = [TORCHPATCH, "build"]
-    measure(build, ROOT)
-    before = set(settings.project.dist.iterdir())
-    applied = apply(settings.selection, settings.source)
-    site = compiled.site_of(settings.target, applied)
+    target, applied, site = built()
+    before = set((ROOT / "dist").iterdir())
     rows = [["work", "make build", "the usual way", "quicker by"]]
     rows.append(["nothing changed", f"{measure(build, ROOT).seconds:.1f} s", "", ""])
     with tempfile.TemporaryDirectory() as name:
@@ -85,7 +82,7 @@ def main() -> None:
                 for _ in range(2):
                     write_edit(applied, extra, *edit)
                     ours.append(measure([*build, "--extra", extra], ROOT).seconds)
-                theirs = usual_way(settings, applied, site, clone, *edit)
+                theirs = usual_way(target, applied, site, clone, *edit)
                 for which, seconds in zip(("added", "changed"), ours, strict=True):
                     figures = f"{seconds:.1f} s", f"{theirs:.0f} s", f"{theirs / seconds:.1f}×"
                     rows.append([f"{work} {which}", *figures])
@@ -94,7 +91,7 @@ def main() -> None:
             for left in (
                 *site.build.glob("lib.*"),
                 *site.build.glob("bdist.*"),
-                *set(settings.project.dist.iterdir()) - before,
+                *set((ROOT / "dist").iterdir()) - before,
             ):
                 files.remove(left)
     table(*rows)

@@ -1,7 +1,5 @@
 """Where the source comes from: a local mirror, or an archive behind a mirror that is a folder."""
 
-import dataclasses
-import functools
 import hashlib
 import io
 import shutil
@@ -11,9 +9,12 @@ import pytest
 
 from support import Project, commit, git, make_repo, write
 from torchpatch.build import recipe
-from torchpatch.build.site import Site
-from torchpatch.series.pin import Archive, Part
+from torchpatch.build.submodules import snapshot
+from torchpatch.errors import Failure
+from torchpatch.git import remotes
 from torchpatch.source import debian, submodules
+from torchpatch.tree.apply import apply
+from torchpatch.tree.mirror import sync
 
 
 def tarball(files):
@@ -46,14 +47,69 @@ def pin_archive(project, data):
 SOURCE = tarball({"p/torch/a.py": b"a\r\n", "p/.gitattributes": b"* text\n"})
 
 
-@pytest.mark.parametrize(("profile", "wanted"), [("dev", ["all"]), ("release", ["all", "some"])])
-def test_a_profile_unpacks_only_its_own_third_parties(project, mirror, tmp_path, profile, wanted):
+def third_party(project, name, data, more=""):
+    with (project.line / "base.toml").open("a") as pin:
+        pin.write(
+            f'[[archive.third_party]]\npath = "pool/{name}"\nsha256 = "{sha256(data)}"\n{more}'
+        )
+
+
+@pytest.mark.parametrize(("profile", "wanted"), [("dev", {"all"}), ("release", {"all", "some"})])
+def test_a_profile_lays_out_only_its_own_third_parties(project, mirror, profile, wanted):
     write(mirror, {"pool/p.orig.tar.xz": SOURCE})
-    part = functools.partial(Part, "pool/p.orig.tar.xz", sha256(SOURCE))
-    archive = Archive("trixie", part(), (part(into="all"), part(into="some", profile="release")))
-    site = Site(tmp_path / "site", from_archive=True)
-    recipe.unpack_third_party(dataclasses.replace(project.settings, profile=profile), archive, site)
-    assert sorted(path.name for path in site.source.iterdir()) == wanted
+    pin_archive(project, SOURCE)
+    third_party(project, "p.orig.tar.xz", SOURCE, 'into = "all"\n')
+    third_party(project, "p.orig.tar.xz", SOURCE, 'into = "some"\nprofile = "release"\n')
+    applied = apply(project.selection, project.source)
+    entries = recipe.contents(applied, applied.head, profile, {}).entries
+    assert {name.removesuffix("/torch/a.py") for name in entries if "/torch/" in name} == wanted
+
+
+def test_a_patch_to_a_third_party_reaches_the_build_until_it_is_dropped(project, mirror, tmp_path):
+    def built():
+        applied = apply(project.selection, project.source)
+        tree = snapshot(project.tree, {})
+        sync(recipe.contents(applied, tree, "dev", {}), tmp_path / "m", tmp_path / "m.json")
+        return {path.name: path.read_text() for path in tmp_path.glob("m/third_party/gloo/*")}
+
+    gloo = tarball({"gloo/kept.h": b"old\n", "gloo/gone.h": b"x\n"})
+    write(mirror, {"pool/p.orig.tar.xz": SOURCE, "pool/gloo.tar.xz": gloo})
+    pin_archive(project, SOURCE)
+    third_party(project, "gloo.tar.xz", gloo, 'into = "third_party/gloo"\n')
+    at = "third_party/gloo"
+    diff = f"--- a/{at}/kept.h\n+++ b/{at}/kept.h\n@@ -1 +1 @@\n-old\n+new\n"
+    project.add_patch_file(
+        "team.patch", f"{diff}--- a/{at}/gone.h\n+++ /dev/null\n@@ -1 +0,0 @@\n-x\n"
+    )
+    assert built() == {"kept.h": "new\n"}
+    write(project.line, {"series": ""})
+    assert built() == {"kept.h": "old\n", "gone.h": "x\n"}
+
+
+def test_a_key_that_names_no_wheel_is_refused(project):
+    with (project.line / "base.toml").open("a") as pin:
+        pin.write(f'[wheels]\n"old.whl" = "{"0" * 64}"\n')
+    assert "under [wheels] in base.toml" in project.run("wheel", status=1).stderr
+
+
+def test_a_stored_pin_with_debians_packages_opens_and_says_why_it_cannot_build(project, mirror):
+    write(mirror, {"pool/p.orig.tar.xz": SOURCE})
+    pin_archive(project, SOURCE)
+    third_party(project, "x.deb", b"", f'package = "x"\ncontent_sha256 = "{"0" * 64}"\n')
+    applied = apply(project.selection, project.source)
+    with pytest.raises(Failure, match="pins the binary package x.deb"):
+        recipe.contents(applied, applied.head, "dev", {})
+
+
+def test_any_host_takes_the_archive_from_a_named_mirror(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(debian, "_host_release", lambda: None)
+    write(tmp_path, {"a mirror/pool/p.orig.tar.xz": SOURCE})
+    pin_archive(project, SOURCE)
+    pin = project.line / "base.toml"
+    pin.write_text(f'repository = "{tmp_path}/none"\n{pin.read_text()}')
+    assert "could not clone" in project.run("apply", status=1).stderr
+    project.run("apply", DEBIAN_MIRROR=tmp_path / "a mirror")
+    assert (project.tree / "torch/a.py").exists()
 
 
 def test_archive_gives_the_same_base_everywhere_and_then_works_offline(tmp_path, mirror):
@@ -156,3 +212,9 @@ def test_bad_sources(project, tmp_path):
     error = project.run("apply", PYTORCH_SRC=(tmp_path / "other").as_uri(), status=1).stderr
     assert "does not have the pinned commit" in error
     assert not project.tree.exists()
+
+
+def test_an_old_git_is_refused(monkeypatch):
+    monkeypatch.setattr(remotes.process, "output", lambda command: "git version 2.25.1")
+    with pytest.raises(Failure, match="needs git 2.32"):
+        remotes.require_recent_git.__wrapped__()

@@ -1,49 +1,34 @@
-"""`build` from start to finish, with the real compiler, ccache, Redis and distcc."""
+"""`build` from start to finish, with the real toolchain, ccache and distcc."""
 
+import base64
 import contextlib
+import http.server
 import os
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
+import threading
 import time
 import zipfile
 from pathlib import Path
 
 import miniature
 import pytest
+from building import build, evaluate, prepared, tools
 
-from support import LINE, Project, git, write
-from torchpatch.build import system
-from torchpatch.cache import default_cache
+from support import LINE, git, write
 from torchpatch.project import PACKAGE
 from torchpatch.wheels.manifest import read_manifest
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setenv("UV_CACHE_DIR", os.environ.get("UV_CACHE_DIR", str(default_cache() / "uv")))
-    monkeypatch.delenv("CCACHE_DIR", raising=False)
-    project = Project(tmp_path, miniature.files())
-    project.add_patch("answer.patch", {"torch/csrc/file0.cpp": miniature.source(0, 42)})
-    return project
-
-
-def build(project, **variables):
-    return Path(project.run("build", **variables).stdout.splitlines()[-1])
+    return prepared(tmp_path, monkeypatch, miniature.files())
 
 
 def site(project):
     return project.cache / "build" / f"{LINE}-dev-git"
-
-
-def evaluate(wheel, expression):
-    folder = wheel.with_suffix("")
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(folder)
-    command = [sys.executable, "-c", f"import torch; print({expression})"]
-    return subprocess.check_output(command, cwd=folder, text=True).strip()
 
 
 def objects(project):
@@ -52,7 +37,9 @@ def objects(project):
 
 def statistics(project):
     env = os.environ | {"CCACHE_DIR": str(project.cache / "ccache")}
-    printed = subprocess.check_output(["ccache", "--print-stats"], env=env, text=True)
+    printed = subprocess.check_output(
+        [tools().programs / "ccache", "--print-stats"], env=env, text=True
+    )
     return {name: int(value) for name, value in map(str.split, printed.splitlines())}
 
 
@@ -82,7 +69,7 @@ def test_edit_loop(project):
     assert evaluate(first, "torch.__version__, torch.library.answer()") == f"{manifest.version} 42"
     assert git(project.tree, "status", "--porcelain") == ""
     assert str(project.tree / "python.cpp") in (project.tree / "compile_commands.json").read_text()
-    assert "torch/lib/libomp.so.5" in zipfile.ZipFile(first).namelist()
+    assert "torch/lib/libomp.so" in zipfile.ZipFile(first).namelist()
     before = objects(project)
 
     assert build(project) == first
@@ -149,31 +136,72 @@ def test_killed_build_resumes(project):
     assert evaluate(build(project), "torch.library.answer()") == "42"
 
 
-def test_second_machine_compiles_from_redis_and_survives_its_absence(project, tmp_path):
-    system.ensure_packages(project.settings.target, {"redis-server": "redis-server"})
-    port = free_port()
-    remote = f"redis://127.0.0.1:{port}"
-    with serving(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], port):
+class Storage(http.server.BaseHTTPRequestHandler):
+    """ccache's remote storage, behind a password."""
+
+    held = {}
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        known = (
+            self.headers["Authorization"]
+            == f"Basic {base64.b64encode(b'ci:made-up-word').decode()}"
+        )
+        if known and self.command == "PUT":
+            self.held[self.path] = body
+        found = known and self.path in self.held
+        self.send_response(200 if found else 404)
+        self.end_headers()
+        if found and self.command == "GET":
+            self.wfile.write(self.held[self.path])
+
+    do_GET = do_HEAD = do_PUT = answer
+
+    def log_message(self, *arguments):
+        pass
+
+
+def test_second_machine_compiles_from_a_server_and_survives_its_absence(project, tmp_path):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Storage) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        remote = f"http://ci:made-up-word@127.0.0.1:{server.server_port}|operation-timeout=60000|connect-timeout=60000"
         build(project, REMOTE_CACHE=remote)
+        toolchains = (project.cache / "toolchains").readlink()
         shutil.rmtree(project.cache)
         project.cache = tmp_path / "another/home/.cache/torchpatch"
+        project.cache.mkdir(parents=True)
+        (project.cache / "toolchains").symlink_to(toolchains)
         second = build(project, REMOTE_CACHE=remote)
+        server.shutdown()
     counts = statistics(project)
     assert counts["direct_cache_hit"] > miniature.SOURCES and counts["cache_miss"] == 0
     assert evaluate(second, "torch.library.answer(), torch.library.lanes()") == "42 1"
     write(project.tree, {"torch/csrc/file0.cpp": miniature.source(0, 44)})
     assert evaluate(build(project, REMOTE_CACHE=remote), "torch.library.answer()") == "44"
+    search = [
+        "grep",
+        "-rl",
+        "made-up-word",
+        project.cache / "ccache",
+        site(project),
+        "--exclude-dir=env",
+    ]
+    assert subprocess.run(search, capture_output=True).stdout == b""
 
 
+@pytest.mark.skipif(not shutil.which("distccd"), reason="distcc is not installed")
 def test_distcc_compiles_elsewhere_and_survives_its_absence(project, tmp_path):
-    system.ensure_packages(project.settings.target, {"distcc": "distccd"})
     port = free_port()
     variables = {"DISTCC_HOSTS": f"127.0.0.1:{port}/2", "DISTCC_DIR": tmp_path}
     # distccd will not stay root, and runs only the compilers on its list.
     with tempfile.TemporaryDirectory() as name:
         shared = Path(name)
         shared.chmod(0o777)
-        write(shared, {"compilers": "\n".join(map(shutil.which, system.CLANG)) + "\n"})
+        subprocess.run(["cp", "-a", tools().root, shared / "tools"], check=True)
+        write(
+            shared,
+            {"compilers": "".join(f"{shared}/tools/bin/{one.name}\n" for one in tools().clang)},
+        )
         server = ["env", f"DISTCC_CMDLIST={shared}/compilers", "distccd", "--daemon", "--no-detach"]
         server += ["--listen=127.0.0.1", "--allow=127.0.0.1", f"--port={port}", "--jobs=2"]
         with serving([*server, f"--log-file={shared}/log", "--log-level=info"], port):

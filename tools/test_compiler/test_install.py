@@ -7,6 +7,7 @@ import sys
 import miniature
 import pytest
 import uv
+from building import share_toolchains
 
 from support import Project, commit, git, make_repo
 from torchpatch.cache import default_cache
@@ -24,6 +25,7 @@ def test_installed_tool_applies_and_builds(tmp_path, route):
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    share_toolchains(tmp_path / "cache")
     # A copy of this project whose default line patches the miniature.
     project = Project(tmp_path / "author", miniature.files())
     project.add_patch("answer.patch", {"torch/csrc/file0.cpp": miniature.source(0, 42)})

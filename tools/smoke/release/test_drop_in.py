@@ -66,7 +66,9 @@ def test_torchvisions_own_binaries_run(official_abi, tmp_path):
 
 def test_auditwheel_finds_it_self_contained():
     report = " ".join(run("-m", "auditwheel", "show", EXPECTED["wheel"]).split())
-    assert re.search(r'following platform tag: "manylinux_\w+"', report), report
+    needed = re.search(r'following platform tag: "manylinux_2_(\d+)', report)
+    promised = re.search(r"manylinux_2_(\d+)", Path(EXPECTED["wheel"]).name)
+    assert needed and promised and int(needed[1]) <= int(promised[1]), report
 
 
 def test_the_licences_of_what_is_linked_in_are_carried():

@@ -19,6 +19,9 @@ _NOISE = ("FAILED: ", "ccache ", "cd ", ": && ", "ninja: build stopped")
 
 def explain(printed: str, site: Site, patches: Sequence[Patch]) -> Failure:
     lines = [line for line in printed.splitlines() if line.strip() and not line.startswith(_NOISE)]
+    if printed.startswith("CMake Error"):
+        cause = "PyTorch's build could not be configured"
+        return Failure(cause, *lines[:_SHOWN_LINES], f"The whole log: {site.log}")
     first = next((number for number, line in enumerate(lines) if _ERROR.match(line)), None)
     shown = lines[-_SHOWN_LINES:] if first is None else lines[first : first + _SHOWN_LINES]
     error = _ERROR.search(printed)

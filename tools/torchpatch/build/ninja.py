@@ -1,4 +1,4 @@
-"""Runs ninja with progress, a log and precompiled headers that ccache can share."""
+"""Runs build steps with progress, a log, and precompiled headers that ccache can share."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ _FILE_CLOCK_LAG = 0.02
 
 
 class StepFailed(Exception):
-    """Carries what ninja printed from the first failed step on."""
+    """Carries what was printed from the first error on."""
 
     def __init__(self, printed: str) -> None:
         super().__init__(printed)
@@ -40,24 +40,28 @@ def build(site: Site, env: Mapping[str, str], jobs: int, target: str) -> None:
 
 
 def run(site: Site, env: Mapping[str, str], jobs: int, doing: str, targets: Sequence[str]) -> None:
+    watch(site, env, doing, ["ninja", "-C", site.build, f"-j{jobs}", *targets])
+
+
+def watch(site: Site, env: Mapping[str, str], doing: str, command: process.Command) -> None:
+    """Run a step in the mirror."""
     started = time.monotonic()
     failure: list[bytes] = []
     other: list[bytes] = []
-    command = ["ninja", f"-j{jobs}", *targets]
     env = {**env, "NINJA_STATUS": "[%f/%t] "}
     with (
         site.log.open("ab", buffering=0) as sink,
-        process.spawn(command, cwd=site.build, env=env, stdout=subprocess.PIPE) as child,
+        process.spawn(command, cwd=site.source, env=env, stdout=subprocess.PIPE) as child,
     ):
         assert child.stdout
         for coloured in child.stdout:
-            line = _COLOUR.sub(b"", coloured)
+            line = os.fsencode(log.without_secrets(os.fsdecode(_COLOUR.sub(b"", coloured))))
             sink.write(line)
             if status := _STATUS.match(line):
                 log.progress(
                     progress_line(doing, int(status[1]), int(status[2]), time.monotonic() - started)
                 )
-            elif failure or line.startswith(b"FAILED: "):
+            elif failure or line.startswith((b"FAILED: ", b"CMake Error")):
                 failure.append(line)
             else:
                 other = [*other[-19:], line]
@@ -93,8 +97,8 @@ def _write_checksum(site: Site, env: Mapping[str, str], header: str) -> None:
     ]
     inputs = {os.path.realpath(site.build / line.strip()) for line in listed if line.strip()}
     total = hashlib.sha256()
-    for name, path in sorted((path.replace(str(site.folder), ""), path) for path in inputs):
-        content = Path(path).read_bytes().replace(bytes(site.folder), b"")
-        total.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
+    for name, path in sorted((site.portable(os.fsencode(path)), path) for path in inputs):
+        content = site.portable(Path(path).read_bytes())
+        total.update(name + b"\0" + hashlib.sha256(content).digest())
     checksum.unlink(missing_ok=True)
     files.write(checksum, total.hexdigest().encode())

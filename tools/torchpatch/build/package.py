@@ -4,10 +4,11 @@ import contextlib
 import os
 import re
 import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files
-from torchpatch.build.contents import WheelContents
 from torchpatch.build.site import Site
 from torchpatch.wheels import wheelzip
 from torchpatch.wheels.manifest import MANIFEST, Manifest, stamp_metadata, stamp_version_file
@@ -15,7 +16,18 @@ from torchpatch.wheels.manifest import MANIFEST, Manifest, stamp_metadata, stamp
 _VERSION_FILE = "torch/version.py"
 
 
-def package(site: Site, contents: WheelContents, manifest: Manifest, dist: Path) -> Path:
+@dataclass(frozen=True)
+class WheelContents:
+    files: Mapping[str, str]
+    """Each member's path on disk, by its name in the wheel."""
+    dist_info: Path
+    tag: str
+
+
+def package(site: Site, manifest: Manifest, dist: Path) -> Path:
+    listed = files.read_json(site.package / "listed.json")
+    tag = (site.package / "tag").read_text()
+    contents = WheelContents(listed["files"], Path(listed["dist_info"]), tag)
     last, record = site.folder / "last.whl", site.folder / "packaged.json"
     dist_info = f"torch-{manifest.version}.dist-info"
     stamped = _stamped_members(site, contents, manifest, dist_info)

@@ -1,79 +1,69 @@
-"""What a build needs from the machine: packages, cores, memory and disk."""
+"""What a build needs from the machine: an interpreter, programs, cores, memory and disk."""
 
 import contextlib
 import os
+import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchpatch import log, process
+from torchpatch import environments
+from torchpatch.build import gpu, toolchain
 from torchpatch.build.site import Site
 from torchpatch.build.target import Target
 from torchpatch.errors import Failure
-from torchpatch.source import debian
+from torchpatch.series.pin import Pin
+from torchpatch.source import official
 
 GIB = 1 << 30
 MEMORY_PER_JOB = {"dev": 2 * GIB, "release": 3 * GIB}
 DISK_FOR_COLD_BUILD = 6 * GIB
-CLANG = "clang-19", "clang++-19"
 
 
-def needed_packages(target: Target, *, from_archive: bool) -> dict[str, str]:
-    """Debian's package names, each with a program or a file pattern that shows it is there."""
-    packages = {"ccache": "ccache", "g++": "g++"}
-    if from_archive or target.profile == "dev":
-        packages |= {
-            "clang-19": CLANG[1],
-            "libomp-19-dev": "usr/lib*/llvm*19/lib*/libomp.so",
-            "libopenblas-dev": "usr/lib*/**/libopenblas.so",
-            "mold": "mold",
-        }
-    if from_archive:
-        packages["libuv1-dev"] = "usr/include/uv.h"
-    if target.distcc_hosts:
-        packages["distcc"] = "distcc"
-    if target.python.resolve().parent == Path("/usr/bin"):
-        packages["python3-dev"] = f"usr/include/{target.python.resolve().name}/Python.h"
-    return packages
-
-
-def ensure_packages(target: Target, packages: Mapping[str, str]) -> None:
-    """Install those that are missing, or else name the one command that would."""
-    missing = [name for name, sign in packages.items() if not _present(sign)]
-    if not missing:
-        return
-    names = " ".join(missing)
-    if not debian.mirrors(None):
+def require_python(target: Target, pin: Pin) -> None:
+    """A release supports the interpreters that it has official wheels for."""
+    supported = official.pythons(pin)
+    version = ".".join(map(str, environments.python_version(target.python)))
+    if supported and version not in supported:
         raise Failure(
-            f"system packages are missing: {names}",
-            "Those are Debian's names; install your system's own.",
+            f"PyTorch {pin.version} does not support Python {version}",
+            f"Set PYTHON to one of: {', '.join(supported)}",
+            f"Without root, `uv python install {supported[-1]}` or conda gives you one.",
         )
-    advice = f"Run: sudo apt-get update && sudo apt-get install {names}"
-    root = [] if os.geteuid() == 0 else ["sudo", "-n"]
-    allowed = not root or (
-        shutil.which("sudo") and not process.run([*root, "true"], check=False).returncode
-    )
-    if target.cache.offline or not allowed:
-        raise Failure(f"system packages are missing: {names}", advice)
-    log.info(f"Installing system packages: {names}")
-    apt = [
-        *root,
-        "env",
-        "DEBIAN_FRONTEND=noninteractive",
-        "apt-get",
-        "-qq",
-        "-oDPkg::Lock::Timeout=600",
-    ]
-    process.run([*apt, "update"], check=False)
-    result = process.run([*apt, "install", "-y", "--no-install-recommends", *missing], check=False)
-    if result.returncode:
-        raise Failure(f"could not install {names}", process.tail(result.stderr, 5), advice)
 
 
-def _present(sign: str) -> bool:
-    if "/" not in sign:
-        return bool(shutil.which(sign))
-    return any(any(Path("/").glob(sign.replace("/**", depth))) for depth in ("", "/*"))
+def require_plain_path(target: Target) -> None:
+    if re.search(r"[\s;:\"'$#]", str(target.cache.root)):
+        raise Failure(
+            f"PyTorch cannot be built under {target.cache.root}",
+            "Its build splits paths at spaces and punctuation.",
+            "Set TORCHPATCH_CACHE to a plainer path. The checkout may be anywhere.",
+        )
+
+
+def require_programs(target: Target, site: Site, chosen: Mapping[str, str]) -> None:
+    """Check what the build takes from the host."""
+    needed = {"distcc": "DISTCC_HOSTS"} if target.distcc_hosts else {}
+    if not site.tools:
+        for name, default in (("CC", "cc"), ("CXX", "c++")):
+            needed[shlex.split(chosen.get(name) or default)[0]] = (
+                "TOOLCHAIN=system, or a build for a GPU,"
+            )
+        if target.remote_cache or target.distcc_hosts:
+            needed["ccache"] = "sharing work between machines"
+    for program, user in needed.items():
+        if not shutil.which(program):
+            raise Failure(f"{user} needs {program}, which is not installed")
+    headers = toolchain.own_headers(target.python)
+    ours = site.tools is not None and site.tools.python_headers != headers
+    if not ours and not (headers / "Python.h").exists():
+        raise Failure(
+            f"{headers} has no Python.h",
+            "Install Python's development package, or set PYTHON to one from uv or conda.",
+        )
+    if gpu.is_on(chosen.get("USE_CUDA")):
+        gpu.check_nvcc({**os.environ, **chosen})
 
 
 def choose_jobs(target: Target) -> int:

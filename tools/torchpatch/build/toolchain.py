@@ -71,7 +71,7 @@ def ensure(cache: Cache, python: Path) -> Toolchain:
     # As in a manylinux image: link to the oldest libstdc++ that the wheel may meet, and take
     # from the static library only what that one lacks.
     (gcc,) = tools.root.glob(f"lib/gcc/{TRIPLE}/*")
-    script = f'INPUT("{oldest}/lib/libstdc++.so.6" "{gcc}/libstdc++.a")\n'
+    script = f'INPUT("{oldest.resolve()}/lib/libstdc++.so.6" "{gcc.resolve()}/libstdc++.a")\n'
     files.write(gcc / "libstdc++.so", script.encode())
     tools.programs.mkdir(exist_ok=True)
     links = {name: f"{TRIPLE}-{name}" for name in _BINUTILS} | {"ccache": "ccache"}

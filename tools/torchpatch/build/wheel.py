@@ -1,13 +1,13 @@
 """From the series to a compiled wheel."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from torchpatch import environments, files, git, log, process
-from torchpatch.build import profile
+from torchpatch.build import gpu, profile, submodules
 from torchpatch.build.compiled import check_buildable, compiled, site_of
-from torchpatch.build.contents import list_contents
 from torchpatch.build.editor import link_compile_commands
 from torchpatch.build.package import package
 from torchpatch.build.site import Site
@@ -23,15 +23,15 @@ def build_wheel(target: Target, applied: Applied, dist: Path) -> Path:
     """Apply if needed, compile the checkout as it is, and return the wheel's path."""
     repo = applied.checkout.path
     check_buildable(target, applied.series, applied.checkout.base.origin)
-    with state.locked(repo):
-        tree = git.snapshot(repo)
     site = site_of(target, applied)
+    chosen = profile.configuration(target, applied.series.pin, site)
+    if site.tools and (ignored := sorted(os.environ.keys() & {"CC", "CXX"})):
+        log.info(f"{' and '.join(ignored)} in the environment: used only with TOOLCHAIN=system")
+    with state.locked(repo):
+        tree = submodules.snapshot(repo, chosen)
     with compiled(target, applied, tree):
-        env = profile.environment(
-            target, site, profile.configuration(target, applied.series.pin, site)
-        )
-        manifest = _describe(target, applied, tree, site, env)
-        wheel = package(site, list_contents(site, env), manifest, dist)
+        manifest = _describe(target, applied, tree, site, profile.environment(target, site, chosen))
+        wheel = package(site, manifest, dist)
         link_compile_commands(site, repo)
     if manifest.local_changes:
         changed = log.count(len(manifest.local_changes), "file")
@@ -56,7 +56,7 @@ def _describe(
         facts["fork"] = base.commit
     if local_changes or "fork" in facts:
         digest = files.digest(digest, tree)
-    cache = dict(re.findall(r"(?m)^(\w+):\w+=(.*)$", (site.build / "CMakeCache.txt").read_text()))
+    cache = dict(re.findall(r"(?m)^(\w+):\w+=(.*)$", site.cmake_cache.read_text()))
     toolchain = {
         "compiler": process.output(
             [cache["CMAKE_CXX_COMPILER"], "--version"], env=env
@@ -65,7 +65,7 @@ def _describe(
         "build_type": cache.get("CMAKE_BUILD_TYPE", ""),
         "blas": cache.get("BLAS", ""),
     }
-    if profile.is_on(cache.get("USE_CUDA")):
+    if gpu.is_on(cache.get("USE_CUDA")):
         toolchain["cuda_architectures"] = cache.get("TORCH_CUDA_ARCH_LIST", "")
     return Manifest(
         version=f"{series.pin.version}+{local_version(target.profile, digest)}",

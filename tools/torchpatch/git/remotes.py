@@ -1,5 +1,6 @@
 """git's operations on other repositories. None waits for ever, and none stores a password."""
 
+import functools
 import os
 import posixpath
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchpatch import git, log, process
+from torchpatch.errors import Failure
 
 PATIENCE = 60
 """Seconds for which a server may stay silent."""
@@ -21,6 +23,17 @@ _PROGRESS = re.compile(rb"(?m)^(remote: )?(\w+ (objects|deltas):|Total \d).*\n")
 class Submodule(NamedTuple):
     name: str
     url: str
+
+
+@functools.cache
+def require_recent_git() -> None:
+    """Older ones ignore the variables that shut out the user's configuration."""
+    printed = process.output(["git", "--version"])
+    if tuple(map(int, re.findall(r"\d+", printed)[:2])) < (2, 32):
+        raise Failure(
+            f"torchpatch needs git 2.32 or later, and this is {printed}",
+            "Without root: conda install -c conda-forge git",
+        )
 
 
 def without_login(url: str) -> str:
@@ -49,14 +62,6 @@ def origin(repo: Path) -> str | None:
     return os.fsdecode(_config(repo, "--get", "remote.origin.url")).removesuffix("\0") or None
 
 
-def add_origin(repo: Path, url: str) -> None:
-    git.run(repo, "remote", "add", "--", "origin", without_login(url))
-
-
-def set_ref(repo: Path, ref: str, commit: str) -> None:
-    git.run(repo, "update-ref", ref, commit)
-
-
 def roots(repo: Path, revision: str) -> list[str]:
     """The commits without parents that `revision` descends from."""
     listed = git.run(repo, "rev-list", "--max-parents=0", revision, "--", check=False)
@@ -66,6 +71,14 @@ def roots(repo: Path, revision: str) -> list[str]:
 def first_checkout(repo: Path, commit: str) -> None:
     """Give a new repository its files, and its branch a commit."""
     git.run(repo, "reset", "--quiet", "--hard", commit)
+
+
+def write_tree(repo: Path, index: Path) -> str:
+    return git.text(repo, "write-tree", index=index)
+
+
+def is_ignored(repo: Path, name: str) -> bool:
+    return git.run(repo, "check-ignore", "--quiet", name, check=False).returncode == 0
 
 
 def submodules(repo: Path, tree: str, url: str) -> dict[str, Submodule]:

@@ -51,15 +51,13 @@ class Source:
 def choose_origin(source: Source, pin: Pin) -> Origin:
     if source.given:
         return "git"
-    if pin.archive:
-        part = pin.archive.source
-        if (
-            debian.mirrors(source.debian_mirror)
-            or not pin.repository
-            or download.cached(source.cache, part.name, part.sha256)
-        ):
-            return "archive"
-    return "wheel" if pin.wheels and not pin.archive else "git"
+    if not pin.archive:
+        return "wheel" if pin.wheels else "git"
+    part = pin.archive.source
+    reachable = debian.mirrors(source.debian_mirror) or not pin.repository
+    return (
+        "archive" if reachable or download.cached(source.cache, part.name, part.sha256) else "git"
+    )
 
 
 def clone_url(source: Source, pin: Pin) -> str:
@@ -87,20 +85,23 @@ def find_base(repo: Path, pin: Pin) -> Base | None:
     return None
 
 
+def release_file(source: Source, pin: Pin) -> Path:
+    """The archive, or else the wheel, that stands in for git."""
+    if pin.archive:
+        return debian.obtain(source.cache, pin.archive.source, source.debian_mirror)
+    return official.obtain(source.cache, pin, Path(sys.executable))
+
+
 def import_base(repo: Path, source: Source, pin: Pin) -> Base:
     """Bring the pinned release into `repo`, touching neither its HEAD nor its files."""
     origin = choose_origin(source, pin)
     if origin == "git":
         _copy(remote.clone(source.cache, upstream(source, pin)), remote.BRANCH, repo, pin)
         return Base(pin.commit, origin)
-    if origin == "archive":
-        assert pin.archive
-        contents = unpack.members(
-            debian.obtain(source.cache, pin.archive.source, source.debian_mirror),
-            pin.archive.source,
-        )
-    else:
-        contents = official.source_files(official.obtain(source.cache, pin, Path(sys.executable)))
+    file = release_file(source, pin)
+    contents = (
+        unpack.members(file, pin.archive.source) if pin.archive else official.source_files(file)
+    )
     log.info(f"Importing PyTorch {pin.version}")
     return synthesize_base(repo, pin, origin, contents)
 

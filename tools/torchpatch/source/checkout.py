@@ -5,9 +5,10 @@ from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.errors import Failure
-from torchpatch.git import remotes
+from torchpatch.git import editing, remotes
 from torchpatch.series.pin import Pin
 from torchpatch.source import base as bases
+from torchpatch.source import remote
 from torchpatch.source.base import Base, Source
 
 # An archive has no .gitignore, and its files must stay the bytes that were released.
@@ -41,6 +42,7 @@ def locate(source: Source) -> Path:
 
 def open_checkout(source: Source, pin: Pin) -> Checkout:
     """The checkout with its base in reach. An existing one keeps its HEAD and its files."""
+    remotes.require_recent_git()
     path = locate(source)
     managed = path == source.managed
     if managed and not (path.exists() and any(path.iterdir())):
@@ -83,6 +85,19 @@ def open_checkout(source: Source, pin: Pin) -> Checkout:
     return Checkout(path, Base(fork, pinned.origin), managed, source)
 
 
+def fetch(source: Source, pin: Pin) -> tuple[Path, str] | None:
+    """Put in the cache what `open_checkout` needs. From git, return where the base then is."""
+    origin, path = bases.choose_origin(source, pin), locate(source)
+    if origin != "git":
+        bases.release_file(source, pin)
+        return None
+    if path != source.managed:
+        return path, open_checkout(source, pin).base.commit
+    wanted = bases.upstream(source, pin)
+    revision = remote.fork(source.cache, wanted, source.fork) if source.fork else pin.commit
+    return remote.clone(source.cache, wanted), revision
+
+
 def _is_bare(folder: Path) -> bool:
     return (folder / "HEAD").is_file() and (folder / "objects").is_dir()
 
@@ -95,6 +110,6 @@ def _create(source: Source, pin: Pin, path: Path) -> None:
             for name, content in _INFO.items():
                 files.write(partial / ".git/info" / name, content)
         else:
-            remotes.add_origin(partial, bases.clone_url(source, pin))
+            editing.set_origin(partial, remotes.without_login(bases.clone_url(source, pin)))
         log.info(f"Writing {path}")
         remotes.first_checkout(partial, base.commit)

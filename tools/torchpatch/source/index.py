@@ -49,13 +49,18 @@ def wheels_of(cache: Cache, project: str, version: str) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
+def main_address() -> str:
+    default = importlib.import_module("pip._internal.models.index").PyPI.simple_url
+    return environments.pip_settings().get("index-url") or str(default)
+
+
 def _links(project: str) -> Iterator[Link]:
     """Each place's files in turn. Where none of the indexes answers, the first error is raised."""
     settings = environments.pip_settings()
     places = settings.get("find-links", "").split()
     indexes = []
     if settings.get("no-index", "").lower() not in ("1", "true", "yes", "on"):
-        given = [settings.get("index-url") or _default(), settings.get("extra-index-url", "")]
+        given = [main_address(), settings.get("extra-index-url", "")]
         indexes = [
             f"{one.rstrip('/')}/{canonicalize_name(project)}/" for one in " ".join(given).split()
         ]
@@ -67,10 +72,6 @@ def _links(project: str) -> Iterator[Link]:
             errors[place] = error.cause
     if indexes and errors.keys() >= set(indexes):
         raise Failure(f"could not list the files of {project}", errors[indexes[0]])
-
-
-def _default() -> str:
-    return str(importlib.import_module("pip._internal.models.index").PyPI.simple_url)
 
 
 def _listed(place: str) -> Iterator[Link]:

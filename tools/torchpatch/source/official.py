@@ -30,20 +30,31 @@ _BUILT = (
 )
 
 
+def _offered(pin: Pin) -> dict[tags.Tag, str]:
+    try:
+        return {tag: name for name in pin.wheels for tag in parse_wheel_filename(name)[3]}
+    except ValueError as error:
+        raise Failure(f"a key under [wheels] in base.toml is no wheel's name: {error}") from None
+
+
+def pythons(pin: Pin) -> list[str]:
+    """The versions of Python that the release has wheels for, oldest first."""
+    return [f"3.{minor}" for minor in sorted({int(tag.interpreter[3:]) for tag in _offered(pin)})]
+
+
 def wheel_name(pin: Pin, python: Path) -> str:
     """The pinned wheel that suits `python` on this machine."""
     version = environments.python_version(python)
-    offered = {tag: name for name in pin.wheels for tag in parse_wheel_filename(name)[3]}
+    offered = _offered(pin)
     for tag in tags.cpython_tags(version):
         if tag in offered:
             return offered[tag]
-    pythons = sorted({f"3.{tag.interpreter[3:]}" for tag in offered}, key=lambda one: int(one[2:]))
     raise Failure(
         f"base.toml pins no wheel of PyTorch {pin.version} for Python {version[0]}.{version[1]}"
         f" on {platform.system()} {platform.machine()}",
         *(
-            [f"It pins wheels for Python {', '.join(pythons)}: set PYTHON to one."]
-            if pythons
+            [f"It pins wheels for Python {', '.join(pythons(pin))}: set PYTHON to one."]
+            if offered
             else ["Give `make wheel` an official wheel with WHEEL=path, or pin one under [wheels]."]
         ),
     )

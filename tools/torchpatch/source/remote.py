@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torchpatch import files, git, log, process
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.git import remotes
+from torchpatch.git import editing, remotes
 
 BRANCH = "refs/heads/torchpatch"
 _EVERYTHING = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
@@ -80,7 +80,7 @@ def _fetch(
     if result.returncode:
         raise Failure(cause, process.tail(result.stderr, 4))
     if found := git.resolve(folder, revision):
-        remotes.set_ref(folder, ref, found)
+        editing.set_ref(folder, ref, found, "fetch")
     return found is not None
 
 

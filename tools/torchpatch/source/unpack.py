@@ -1,24 +1,20 @@
-"""Reads the files out of a source archive or a Debian package."""
+"""Reads the files out of a source archive."""
 
 import fnmatch
-import io
 import os
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from torchpatch import git, process
+from torchpatch import git
 from torchpatch.errors import Failure
 from torchpatch.series.pin import Part
 
 
 def members(file: Path, part: Part) -> Iterator[tuple[str, str, bytes]]:
     """Yield (path, git mode, data) for what `part` takes from `file`."""
-    package = None
-    if part.name.endswith(".deb"):
-        package = io.BytesIO(process.run(["dpkg-deb", "--fsys-tarfile", file]).stdout)
     try:
-        with tarfile.open(None if package else file, fileobj=package) as archive:
+        with tarfile.open(file) as archive:
             for member in archive:
                 name = PurePosixPath(member.name)
                 steps = name.parts[part.strip :]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git
-from torchpatch.errors import Failure
 from torchpatch.tree import disk
 
 
@@ -16,23 +15,6 @@ class Contents:
     entries: Mapping[str, git.Entry]
     repositories: Mapping[str, Path]
     """Which repository has the blobs under each path prefix; "" is the outermost."""
-
-
-def tree_contents(repo: Path, tree: str) -> Contents:
-    """`tree`'s files, with each submodule's as they are in `repo`'s work tree."""
-    entries = git.list_tree(repo, tree)
-    repositories = {"": repo}
-    for name in [name for name, entry in entries.items() if entry.mode == git.SUBMODULE]:
-        del entries[name]
-        if not (repo / name / ".git").exists():
-            raise Failure(
-                f"the submodule {name} of {repo} is not checked out",
-                f"Run: git -C {repo} submodule update --init --recursive",
-            )
-        inner = tree_contents(repo / name, git.snapshot(repo / name))
-        entries.update({f"{name}/{path}": entry for path, entry in inner.entries.items()})
-        repositories.update({f"{name}/{prefix}": at for prefix, at in inner.repositories.items()})
-    return Contents(entries, repositories)
 
 
 def sync(contents: Contents, folder: Path, record: Path) -> list[str]:

@@ -1,6 +1,24 @@
-# Included right after PyTorch's project() call, when the compiler is our clang.
+# Included right after PyTorch's project() call, for the pinned toolchain.
 
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-w>")
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH torchpatch_toolchain)
+cmake_path(GET torchpatch_toolchain PARENT_PATH torchpatch_toolchain)
+
+# Whatever was found on the host would tie the wheel to it, so look only in the cache.
+set(CMAKE_FIND_ROOT_PATH ${torchpatch_toolchain}/x86_64-conda-linux-gnu/sysroot
+  ${torchpatch_toolchain} ${CMAKE_CURRENT_LIST_DIR})
+foreach(kind INCLUDE LIBRARY PACKAGE)
+  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+list(APPEND CMAKE_PREFIX_PATH ${torchpatch_toolchain})
+set(Python_INCLUDE_DIR $ENV{TORCHPATCH_PYTHON_HEADERS} CACHE PATH "" FORCE)
+foreach(program ar ranlib strip)
+  string(TOUPPER ${program} name)
+  set(CMAKE_${name} ${torchpatch_toolchain}/programs/${program})
+endforeach()
+
+# The second is an error by default, and TensorPipe's libnop has it.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-w;-Wno-missing-template-arg-list-after-template-kw>")
 
 # Extensions are compiled by GCC. From 18 on, clang spells some templates' symbols differently,
 # such as Tensor::const_data_ptr's.
@@ -11,16 +29,18 @@ if("$ENV{_GLIBCXX_USE_CXX11_ABI}" STREQUAL "0")
   add_compile_definitions(PYBIND11_COMPILER_TYPE="_gcc" PYBIND11_BUILD_ABI="_cxxabi1011")
 endif()
 
-# CMake would pick the libgomp of GCC, which lacks the symbols that clang emits.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-resource-dir
-  OUTPUT_VARIABLE torchpatch_resources OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_library(OpenMP_libomp_LIBRARY omp HINTS ${torchpatch_resources}/../.. REQUIRED)
+# CMake would pick the libgomp of GCC, which lacks the symbols that clang emits. MKL shares
+# LLVM's runtime, which has Intel's interface.
+set(OpenMP_libomp_LIBRARY ${torchpatch_toolchain}/lib/libomp.so CACHE FILEPATH "")
+set(MKL_LIBRARIES_iomp5_LIBRARY ${OpenMP_libomp_LIBRARY} CACHE FILEPATH "")
 
 # This library's dependencies are loaded for the whole process. Code that GCC compiles later,
-# for Inductor or an extension, then calls the same OpenMP runtime as PyTorch does.
-function(torchpatch_share_openmp)
+# for Inductor or an extension, then calls the same OpenMP runtime as PyTorch does, and the
+# host's libstdc++ comes before the parts of it that are linked in for older hosts.
+function(torchpatch_share_runtimes)
   if(TARGET torch_global_deps)
-    set_property(TARGET torch_global_deps APPEND PROPERTY LINK_LIBRARIES ${OpenMP_libomp_LIBRARY})
+    set_property(TARGET torch_global_deps
+      APPEND PROPERTY LINK_LIBRARIES ${OpenMP_libomp_LIBRARY} stdc++)
   endif()
 endfunction()
-cmake_language(DEFER CALL torchpatch_share_openmp)
+cmake_language(DEFER CALL torchpatch_share_runtimes)

@@ -16,3 +16,11 @@ foreach(lang C CXX)
     endforeach()
   endforeach()
 endforeach()
+
+# Without those kernels nothing here calls sleef, but the code that Inductor writes does.
+function(torchpatch_keep_sleef)
+  if(TARGET sleef)
+    set_property(TARGET torch_cpu PROPERTY LINK_LIBRARY_OVERRIDE_sleef WHOLE_ARCHIVE)
+  endif()
+endfunction()
+cmake_language(DEFER CALL torchpatch_keep_sleef)

@@ -10,7 +10,6 @@ import os
 import runpy
 import shutil
 import sys
-import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -52,14 +51,7 @@ def main() -> None:
         else:
             shutil.copy(path, name)
         contents[str(name)] = os.path.abspath(name)
-    (dist_info,) = output.glob("*.dist-info")
-    python = f"cp{sysconfig.get_config_var('py_version_nodot')}"
-    facts = {
-        "files": contents,
-        "dist_info": str(dist_info),
-        "tag": f"{python}-{python}{sys.abiflags}-{sysconfig.get_platform().replace('-', '_')}",
-    }
-    (output / "contents.json").write_text(json.dumps(facts))
+    (output / "contents.json").write_text(json.dumps(contents))
 
 
 if __name__ == "__main__":

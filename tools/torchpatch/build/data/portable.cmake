@@ -1,7 +1,7 @@
 # Keeps this machine's folders out of what is compiled, so that other machines can share it.
 
 # Not in CMAKE_CXX_FLAGS, which PyTorch writes into a header.
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-ffile-prefix-map=${Torch_SOURCE_DIR}=/pytorch>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-ffile-prefix-map=${CMAKE_SOURCE_DIR}=/pytorch>")
 
 set(torchpatch_file_properties
   COMPILE_DEFINITIONS COMPILE_FLAGS COMPILE_OPTIONS INCLUDE_DIRECTORIES SKIP_PRECOMPILE_HEADERS)
@@ -17,7 +17,7 @@ function(torchpatch_stand_in target model file text)
     endif()
   endforeach()
   set_property(SOURCE ${file} TARGET_DIRECTORY ${target}
-    APPEND PROPERTY COMPILE_OPTIONS -I${Torch_SOURCE_DIR})
+    APPEND PROPERTY COMPILE_OPTIONS -I${CMAKE_SOURCE_DIR})
 endfunction()
 
 # For each instruction set, upstream generates a file that includes a kernel by its absolute path.
@@ -28,7 +28,7 @@ function(torchpatch_include_kernels_relatively)
   foreach(source IN LISTS sources)
     if(source MATCHES "[.]cpp[.][A-Z0-9]+[.]cpp$")
       file(READ ${source} text)
-      string(REPLACE "${Torch_SOURCE_DIR}/" "" text "${text}")
+      string(REPLACE "${CMAKE_SOURCE_DIR}/" "" text "${text}")
       cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${CMAKE_BINARY_DIR} OUTPUT_VARIABLE name)
       torchpatch_stand_in(torch_cpu ${source} ${CMAKE_BINARY_DIR}/kernels/${name} "${text}")
       set(source ${CMAKE_BINARY_DIR}/kernels/${name})

@@ -1,10 +1,5 @@
 # Included right after PyTorch's project() call, for PROFILE=release from the archive.
 
-# MKL is in the build's environment. It shares PyTorch's OpenMP runtime, which has Intel's interface.
-cmake_path(GET Torch_SOURCE_DIR PARENT_PATH torchpatch_site)
-list(APPEND CMAKE_PREFIX_PATH ${torchpatch_site}/env)
-set(MKL_LIBRARIES_iomp5_LIBRARY ${OpenMP_libomp_LIBRARY} CACHE FILEPATH "")
-
 # Debian's kineto looks for an installed fmt, but PyTorch has defined its own by then.
 file(WRITE ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/fmt-config.cmake "")
 
@@ -28,7 +23,7 @@ function(torchpatch_compile_onednn_sooner)
     torchpatch_precompile(${target} ${${target}})
   endforeach()
   # This one has its own data_type, which those headers would hide.
-  set_source_files_properties(${Torch_SOURCE_DIR}/third_party/ideep/mkl-dnn/src/graph/backend/dnnl/platform.cpp
+  set_source_files_properties(${CMAKE_SOURCE_DIR}/third_party/ideep/mkl-dnn/src/graph/backend/dnnl/platform.cpp
     TARGET_DIRECTORY dnnl_graph_backend_dnnl PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 cmake_language(DEFER CALL torchpatch_compile_onednn_sooner)
