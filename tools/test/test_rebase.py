@@ -168,7 +168,9 @@ def test_edits_to_the_pin_and_a_patchs_notes_outlast_a_rebase(project):
     replace(project.line / "three.patch", "Upstream-", "Prepares: one.patch, x.patch\nUpstream-")
     project.run("apply")
     with (project.line / "base.toml").open("a") as pin:
-        pin.write(f'python_sha256 = "{"0" * 64}"\n[wheels]\n"old.whl" = "{"0" * 64}"\n')
+        pin.write(
+            f'python_sha256 = "{"0" * 64}"\n[wheels]\n"old-1-py3-none-any.whl" = "{"0" * 64}"\n'
+        )
     release(project, THEIRS | {"torch/a.py": numbered("a", line3="one = 1")})
     project.run("rebase", ONTO="v2.7.0", status=1)
     replace(project.line / "base.toml", "commit =", "# mine\ncommit =")

@@ -235,6 +235,7 @@ def test_bad_series(project, series, cause):
         (f'version = 2.6\ncommit = "{"a" * 40}"', "version must be text"),
         ('version = "2.6.0"\ncommit = "1eba9b3"', "40 hexadecimal digits"),
         ("version: 2.6.0", "not valid TOML"),
+        ('version = "2.6.0"\ncommit = "a"\nwheels = {"old.whl" = "a"}', "not a wheel's file name"),
         (
             f'version = "2.6.0"\ncommit = "{"a" * 40}"\n[archive]\nsuite = "s"\n'
             f'source = {{path = "p", sha256 = "{"a" * 64}", profile = "Release"}}',

@@ -52,7 +52,7 @@ class Verified(Project):
         super().__init__(folder, files)
         self.builds = []
         with (self.line / "base.toml").open("a") as pin:
-            pin.write(f'[wheels]\n"torch.whl" = "{"0" * 64}"\n')
+            pin.write(f'[wheels]\n"torch-1-py3-none-any.whl" = "{"0" * 64}"\n')
 
     def add(self, name, files, tests=None, trailers="", folder=None):
         if tests:
@@ -98,7 +98,7 @@ class Verified(Project):
 def make(tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "WARM", ("torch",))
     monkeypatch.setenv("TOOLCHAIN", "system")
-    write(tmp_path, {"torch.whl": ""})
+    write(tmp_path, {"torch-1-py3-none-any.whl": ""})
 
     def make(files=UPSTREAM):
         project = Verified(tmp_path, files)
@@ -118,8 +118,8 @@ def make(tmp_path, monkeypatch):
         monkeypatch.setattr(compiled, "recipe_key", lambda *_: "recipe")
         monkeypatch.setattr(behaviours, "plan_pairs", lambda *_: [])
         monkeypatch.setattr(runtime, "key", lambda *_: "packages")
-        monkeypatch.setattr(official, "obtain", lambda *_: tmp_path / "torch.whl")
-        monkeypatch.setattr(official, "wheel_name", lambda *_: "torch.whl")
+        monkeypatch.setattr(official, "obtain", lambda *_: tmp_path / "torch-1-py3-none-any.whl")
+        monkeypatch.setattr(official, "wheel_name", lambda *_: "torch-1-py3-none-any.whl")
         monkeypatch.setenv("PYTORCH_SRC", f"file://{project.upstream}")
         return project
 

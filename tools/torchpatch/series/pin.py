@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from torchpatch.errors import Failure
@@ -95,6 +96,11 @@ def read_pin(path: Path) -> Pin:
         raise Failure(f"{path}: version {table['version']!r} is not a release number") from None
     archive = table.get("archive")
     wheels, sources = table.get("wheels", {}), table.get("python_sha256")
+    for name in wheels:
+        try:
+            parse_wheel_filename(name)
+        except InvalidWheelFilename:
+            raise Failure(f"{path}: {name} under [wheels] is not a wheel's file name") from None
     return Pin(
         version=version,
         commit=_hexadecimal(path, "commit", table["commit"], 40),
