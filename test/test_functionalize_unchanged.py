@@ -13,6 +13,7 @@ from torch.testing._internal.common_utils import (
     parametrize,
     run_tests,
 )
+from torch.testing._internal.two_tensor import TwoTensor
 
 
 class TestFunctionalizeUnchanged(FunctionalizeTestCase):
@@ -45,6 +46,13 @@ class TestFunctionalizeUnchanged(FunctionalizeTestCase):
             return (x.as_subclass(Sub) + weight).as_subclass(torch.Tensor)
 
         self.assertEqual(functionalize(f)(numbers(3)), f(numbers(3)))
+
+    def test_subclass_grows(self):
+        x = TwoTensor(numbers(3), -numbers(3))
+        result = functionalize(lambda x: (x + 1).resize_(8)[:3])(x)
+        self.assertEqual((result.a, result.b), (x.a + 1, x.b + 1))
+        functionalize(lambda x: x.resize_(8).zero_())(x)
+        self.assertEqual(x.b, torch.zeros(8))
 
     def test_alias_keeps_its_gradient(self):
         self.assertEqual(
