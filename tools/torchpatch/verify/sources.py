@@ -21,6 +21,7 @@ from torchpatch.verify.plan import Plan
 from torchpatch.verify.subject import Subject
 
 _PLUGIN = ("-p", "torchpatch_suites")
+_UPSTREAM = (*ALONE, "-p", "no:logging")  # Its handler chokes on what LoggingTensor logs.
 _PACKAGES = "library-tests"
 
 
@@ -89,7 +90,7 @@ class Sources:
             advice = [] if project else ["PYTORCH_SRC gives a checkout, with the release's suites."]
             raise Failure(f"{origin} has no {file}", *advice)
         left_out = tuple(one.tests for one in self.plan.left_out if one.suite == name)
-        options = (*(WITH_CONFTEST if project else ALONE), *_PLUGIN)
+        options = (*(WITH_CONFTEST if project else _UPSTREAM), *_PLUGIN)
         return Suite(name, origin, file, options, left_out, tests)
 
     @functools.cached_property
