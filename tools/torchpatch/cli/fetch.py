@@ -10,7 +10,7 @@ from torchpatch.source import base, checkout
 from torchpatch.testing import runtime, selftest
 from torchpatch.upstream import ghstack
 
-PARTS = ("source", "build", "wheel", "tools")
+PARTS = ("source", "build", "wheel", "verify", "tools")
 ONLY = options.some_of("ONLY", "fetch for some steps alone", PARTS)
 OPTIONS = (ONLY, *build.OPTIONS)
 
@@ -32,7 +32,8 @@ def run(request: Request) -> int:
             runtime.extras(target, "release-tests")
     if "wheel" in parts and series.pin.wheels:
         runtime.fetch(target, series)
-        verify.sources_of(request).fetch()
+    if "verify" in parts:
+        verify.fetch(request)
     if "tools" in parts:
         selftest.environment(request.cache)
         lintrunner.environment(request.cache)
