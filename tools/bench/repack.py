@@ -12,25 +12,24 @@ from pathlib import Path
 from measure import ROOT, Cost, measure, table
 
 from torchpatch import environments, files, git
+from torchpatch.cache import Cache, default_cache
 from torchpatch.project import DEFAULT_LINE
-from torchpatch.settings import Settings
+from torchpatch.series.load import Selection
 from torchpatch.source import official
 from torchpatch.wheels.chain import wheel_chain
 
 # The command line, with dist/ in a folder of the benchmark's.
 TOOL = """
 from pathlib import Path
-from torchpatch.cli import main, options
-options.find_project = lambda cwd: (Path({root!r}), cwd)
+from torchpatch.cli import main
+from torchpatch.project import Project
+main.find_project = lambda cwd: Project(Path({root!r}), cwd)
 main.main()
 """
 ONE_MORE_PATCH = b"--- /dev/null\n+++ b/torch/_one_more.py\n@@ -0,0 +1 @@\n+ONE_MORE = 1\n"
 
 
-def by_hand(settings: Settings, wheel: Path, diff: bytes, folder: Path) -> Cost:
-    tools = settings.cache / "environments/bench-repack"
-    pins = [pin for pin in environments.requirements("build") if pin.startswith("wheel")]
-    python = environments.ensure(settings, tools, pins)
+def by_hand(python: Path, wheel: Path, diff: bytes, folder: Path) -> Cost:
     files.write(folder / "series.diff", diff)
     steps = ('"$0" -m wheel unpack "$1"', "patch -p1 -d torch-*", '"$0" -m wheel pack torch-*')
     script = f"({' && '.join(steps)}) <series.diff"
@@ -38,10 +37,10 @@ def by_hand(settings: Settings, wheel: Path, diff: bytes, folder: Path) -> Cost:
 
 
 def main() -> None:
-    settings = Settings(ROOT, ROOT, line=os.environ.get("LINE") or DEFAULT_LINE)
-    series = settings.selection.load()
-    wheel = official.obtain(settings.cache, series.pin, settings.python)
-    chain = wheel_chain(settings.cache, series, wheel)
+    cache = Cache(default_cache())
+    series = Selection(ROOT / "patches" / (os.environ.get("LINE") or DEFAULT_LINE)).load()
+    wheel = official.obtain(cache, series.pin, Path(sys.executable))
+    chain = wheel_chain(cache, series, wheel)
     diff = git.run(chain.repo, "diff", chain.base, chain.head, "--", "torch", "functorch").stdout
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -56,7 +55,9 @@ def main() -> None:
             "`make wheel`, a patch changed": measure(command, folder, changed),
             "`make wheel`, nothing changed": measure(command, folder, changed),
         }
-        baseline = by_hand(settings, chain.wheel, diff, folder / "by-hand")
+        baseline = by_hand(
+            environments.named(cache, "setuptools"), chain.wheel, diff, folder / "by-hand"
+        )
     rows = [["work", "seconds", "CPU seconds", "times quicker", "times less CPU", "peak MB"]]
     for work, cost in ({"`wheel unpack`, `patch`, `wheel pack`": baseline} | costs).items():
         times = (cost.seconds, cost.cpu_seconds)

@@ -14,7 +14,6 @@ from torchpatch.cache import Cache
 from torchpatch.cli import main
 from torchpatch.project import PACKAGE
 from torchpatch.series.load import Selection
-from torchpatch.settings import Settings
 from torchpatch.source.base import Source
 
 LINE = "2.6.0"
@@ -106,10 +105,6 @@ class Project:
         git(folder, "clone", "--quiet", "--template=", self.upstream, self.author)
         pin = f'version = "{LINE}"\ncommit = "{self.pin}"\nrepository = "{self.upstream}"\n'
         write(self.line, {"base.toml": pin, "series": ""})
-
-    @property
-    def settings(self):
-        return Settings(root=self.root, workspace=self.root, cache=Cache(self.cache))
 
     @property
     def selection(self):

@@ -15,7 +15,6 @@ from torchpatch.errors import Failure
 from torchpatch.project import DEFAULT_LINE, Project
 from torchpatch.series.lines import line_for
 from torchpatch.series.load import Selection
-from torchpatch.settings import Settings
 from torchpatch.source.base import Source
 from torchpatch.wheels import installed, variant
 
@@ -91,23 +90,6 @@ class Request:
     @property
     def python(self) -> Path:
         return self[options.PYTHON] or Path(sys.executable)
-
-    @property
-    def settings(self) -> Settings:
-        return Settings(
-            self.project.root,
-            self.project.workspace,
-            self[options.LINE] or DEFAULT_LINE,
-            self[options.PROFILE],
-            self[options.SERIES],
-            self.source.given,
-            self.selection.extra,
-            self.selection.skip,
-            self.source.fork,
-            self[options.JOBS],
-            self.python,
-            self.cache,
-        )
 
     def close(self) -> None:
         if "cache" in vars(self):
