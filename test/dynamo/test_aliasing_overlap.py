@@ -53,6 +53,13 @@ class TestInputOverlap(AliasingTestCase):
         calls = [windows(2, 8, 4), windows(2, 8, 8), windows(2, 8, 9)]
         self.check(write_then_read, *calls, uncompiled=None, dynamic=True)
 
+    def test_inputs_grow_until_they_overlap(self):
+        def separate(x):
+            return x[2:6], x.clone()[10:14]
+
+        calls = [separate, separate, windows(2, 8, 8), windows(2, 8, 9)]
+        self.check(write_then_read, *calls, uncompiled=1, dynamic=True)
+
     def test_merged_inputs_of_dynamic_shapes_stay_compiled(self):
         calls = [windows(2, 1, 5), windows(2, 2, 7), windows(4, 3, 6)]
         self.check(write_then_read, *calls, dynamic=True)

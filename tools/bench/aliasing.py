@@ -3,16 +3,16 @@
     python tools/bench/aliasing.py --stock STOCK_PYTHON --patched PATCHED_PYTHON
 
 Each interpreter compiles the same small functions with Inductor, so that the wrappers around a
-graph are most of a call, and callgrind counts the calls. Needs valgrind and a C++ compiler.
+graph are most of a call. One warm call of each is then stepped through with the processor's trap
+flag, which unlike callgrind does not slow the compiling down. Needs x86-64 and a C++ compiler.
 """
 # Needs: stock wheel
 
 import argparse
+import ctypes
 import gc
 import os
 import platform
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,7 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-CALLS = 50
+WARM_UP_CALLS = 200
 WORKLOADS = (
     "no write",
     "one of two inputs written",
@@ -28,6 +28,20 @@ WORKLOADS = (
     "the same, with backward",
     "16 of 32 inputs written",
 )
+COUNTER = r"""
+#include <signal.h>
+static volatile long steps;
+static void step(int) { steps = steps + 1; }
+extern "C" void start() {
+  signal(SIGTRAP, step);
+  steps = 0;
+  asm volatile("pushfq; orq $0x100, (%rsp); popfq");
+}
+extern "C" long stop() {
+  asm volatile("pushfq; andq $~0x100, (%rsp); popfq");
+  return steps;
+}
+"""
 
 
 def make_workloads() -> list[Callable[[], object]]:
@@ -46,12 +60,12 @@ def make_workloads() -> list[Callable[[], object]]:
     def compiled(fn: Callable[..., Any], dynamic: bool = False) -> Any:
         # A copy of the code has a cache of its own.
         copy = type(fn)(fn.__code__.replace(), fn.__globals__)  # type: ignore[call-arg]
-        return torch.compile(copy, fullgraph=True, dynamic=dynamic)
+        return torch.compile(copy, dynamic=dynamic, options={"cpp.vec_isa_ok": False})
 
-    a, b, weight = torch.ones(256), torch.ones(256), torch.ones(256, requires_grad=True)
-    lists = [[torch.ones(256) for _ in range(16)] for _ in range(2)]
-    reader, writer, dynamic, trainer = map(compiled, (read, write, write, write), (0, 0, 1, 0))
-    stepper = compiled(step)
+    a, b, weight = torch.ones(16), torch.ones(16), torch.ones(16, requires_grad=True)
+    lists = [[torch.ones(16) for _ in range(16)] for _ in range(2)]
+    reader, writer, trainer, stepper = map(compiled, (read, write, write, step))
+    dynamic = compiled(write, dynamic=True)
     return [
         lambda: reader(a, b),
         lambda: writer(a, b),
@@ -61,54 +75,48 @@ def make_workloads() -> list[Callable[[], object]]:
     ]
 
 
-def serve() -> None:
-    """Runs under callgrind, and leaves one dump for each workload."""
-    import torch
+def serve(library: str) -> None:
+    """Prints the instructions in one call of each workload."""
+    counter = ctypes.PyDLL(library)
 
-    workloads = make_workloads()
-    for call in workloads * CALLS:
-        call()
-    gc.disable()
-    command = ["vgdb", f"--pid={os.getpid()}", "instrumentation", "on"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as request:
-        while request.poll() is None:  # Valgrind answers only while the program runs.
-            pass
-    for call in workloads:
-        call()
-        torch._C._valgrind_toggle()
-        for _ in range(CALLS):
+    def instructions(call: Callable[[], object]) -> int:
+        for _ in range(WARM_UP_CALLS):
             call()
-        torch._C._valgrind_toggle_and_dump_stats()
+        counter.start()
+        call()
+        return int(counter.stop())
+
+    gc.disable()
+    overhead = min(instructions(lambda: None) for _ in range(20))
+    for call in make_workloads():
+        print(instructions(call) - overhead, flush=True)
 
 
-def count(python: str) -> list[float]:
-    """Instructions in one call of each workload."""
+def count(python: str) -> list[int]:
     env = os.environ | {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
-    env |= {"TORCHINDUCTOR_COMPILE_THREADS": "1", "ATEN_CPU_CAPABILITY": "default"}
-    if platform.machine() == "x86_64":
-        env["TORCHINDUCTOR_CPP_MARCH"] = "x86-64"  # Valgrind has no AVX-512.
+    env |= {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
     with tempfile.TemporaryDirectory() as work:
-        options = ["--instr-atstart=no", "--collect-atstart=no", f"--callgrind-out-file={work}/n"]
-        command = ["valgrind", "-q", "--tool=callgrind", *options, python, __file__, "--serve"]
-        subprocess.run(command, env=env, check=True, stdout=sys.stderr)
-        dumps = [Path(work, f"n.{i + 1}").read_text() for i in range(len(WORKLOADS))]
-    return [int(re.findall(r"^totals: (\d+)", dump, re.M)[0]) / CALLS for dump in dumps]
+        library = Path(work, "counter.so")
+        build = ["c++", "-xc++", "-", "-shared", "-fPIC", "-mno-red-zone", "-o", str(library)]
+        subprocess.run(build, input=COUNTER, text=True, check=True)
+        printed = subprocess.check_output([python, __file__, "--serve", library], env=env)
+    return [int(word) for word in printed.split()]
 
 
 def main() -> None:
-    if sys.argv[1:] == ["--serve"]:
-        serve()
+    if sys.argv[1:2] == ["--serve"]:
+        serve(sys.argv[2])
         return
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--stock", required=True, help="a Python with the official wheel")
     parser.add_argument("--patched", required=True, help="a Python with the patched wheel")
     args = parser.parse_args()
-    if not (shutil.which("valgrind") and shutil.which("vgdb")):
-        sys.exit("error: valgrind is not installed")
+    if platform.machine() != "x86_64":
+        sys.exit("error: this benchmark counts instructions on x86-64 only")
     rows = zip(WORKLOADS, count(args.stock), count(args.patched), strict=True)
     print("| compiled call | instructions, stock | patched / stock |\n|---|---|---|")
     for name, stock, patched in rows:
-        print(f"| {name} | {stock:,.0f} | {patched / stock:.3f} |")
+        print(f"| {name} | {stock:,} | {patched / stock:.3f} |")
 
 
 if __name__ == "__main__":
