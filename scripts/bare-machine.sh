@@ -19,13 +19,13 @@ from_git+='; sed -i "s/^commit = .*/commit = \"$(cat /srv/git/pin)\"/" patches/2
 
 ask() { PYTHONPATH=$project/tools "$project/.venv/bin/python" -c "$@"; }
 "$project/scripts/torchpatch" --version >/dev/null
+mirror=${DEBIAN_MIRROR:-$(ask 'from torchpatch.source import debian; print(*debian.mirrors(None)[:1])')}
 
 if ! [ -e "$root/.bare-machine" ]; then
   if [ -n "$(ls -A "$root" 2>/dev/null)" ]; then
     echo "error: $root is not empty, and not a finished bare machine" >&2
     exit 1
   fi
-  mirror=${DEBIAN_MIRROR:-$(ask 'from torchpatch.source import debian; print(*debian.mirrors(None)[:1])')}
   debootstrap --variant=minbase --include=ca-certificates,git,make,python3 bookworm "$root" \
     "${mirror:?set DEBIAN_MIRROR}"
   rm "$root/etc/os-release" "$root/etc/debian_version" "$root/etc/apt/sources.list"
@@ -33,10 +33,13 @@ if ! [ -e "$root/.bare-machine" ]; then
   cp -L /etc/hosts /etc/resolv.conf "$root/etc/"
   cp -L /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/"
   chroot "$root" useradd --create-home --uid 1000 builder
-  pin=$("$project/.venv/bin/python" "$project/scripts/make_stand_in.py" \
-    "$project/patches/2.6.0" "$root/srv/git" "$mirror")
-  echo "$pin" >"$root/srv/git/pin"
   touch "$root/.bare-machine"
+fi
+if ! [ -s "$root/srv/git/pin" ]; then
+  rm -rf "$root/srv/git"
+  mkdir "$root/srv/git"
+  "$project/.venv/bin/python" "$project/scripts/make_stand_in.py" \
+    "$project/patches/2.6.0" "$root/srv/git" "$mirror" >"$root/srv/git/pin"
 fi
 if [ "${SEED:-}" = 1 ]; then
   cache=$(ask 'from torchpatch.cache import default_cache; print(default_cache())')
