@@ -62,11 +62,14 @@ def start(lab: Lab, project: Project, source: Source, version: str) -> Rebased |
 
 
 def abort(selection: Selection, source: Source) -> None:
-    rebase.abort(source)
-    if not (selection.folder / "base.toml").exists():
-        for name in ("series", _SUITES, runtime.PINS):
-            (selection.folder / name).unlink(missing_ok=True)
-            files.prune_empty_parents(selection.folder / name, selection.folder.parent)
+    folder = selection.folder
+    with states.holding(source) as repo:
+        draft = (folder / "series").exists() and not (folder / "base.toml").exists()
+        if not draft or rebase.under_way(repo):
+            rebase.abort(source)
+        for name in ("series", _SUITES, runtime.PINS) if draft else ():
+            (folder / name).unlink(missing_ok=True)
+            files.prune_empty_parents(folder / name, folder.parent)
 
 
 def check(lab: Lab, selection: Selection, source: Source) -> dict[str, Run]:

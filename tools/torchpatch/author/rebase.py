@@ -77,7 +77,7 @@ def start(selection: Selection, source: Source, python: Path, onto: str | None) 
 
 def was_cut_off(repo: Path, asked: str) -> bool:
     """Whether this same rebase is under way, and waits for no person."""
-    record = _record(repo)
+    record = under_way(repo)
     if record is None or record.asked != asked:
         return False
     waiting = record.stopped and git.unfinished_operation(repo)
@@ -103,7 +103,7 @@ def begin(
 
 def proceed(selection: Selection, source: Source, *, drop: bool = False) -> Rebased:
     with states.holding(source, to_make=True) as repo:
-        record = _under_way(repo)
+        record = _required(repo)
         extra = Path(record.extra) if record.extra else None
         selection = Selection(selection.folder, extra, tuple(record.skip))
         known = [Known(**one) for one in record.known]
@@ -118,18 +118,18 @@ def proceed(selection: Selection, source: Source, *, drop: bool = False) -> Reba
 
 def abort(source: Source) -> None:
     with states.holding(source) as repo:
-        rebasing.undo(repo, _under_way(repo))
+        rebasing.undo(repo, _required(repo))
 
 
-def _record(repo: Path) -> Rebasing | None:
+def under_way(repo: Path) -> Rebasing | None:
     if not states.is_checkout(repo):
         return None
     settled_state(repo)
     return rebasing.read_rebasing(repo)
 
 
-def _under_way(repo: Path) -> Rebasing:
-    if record := _record(repo):
+def _required(repo: Path) -> Rebasing:
+    if record := under_way(repo):
         return record
     raise Failure(f"no rebase is under way in {repo}", "Name the line as when you began it.")
 
@@ -190,6 +190,8 @@ def _outcomes(plan: Plan, notes: Mapping[str, str]) -> dict[str, str]:
         if one.change == "dropped":
             note = f"dropped: {replay.TAKEN if note in (None, replay.RESOLVED) else note}"
         outcomes[one.name] = note or one.change.replace("amended", "merged and refreshed")
+        if one.reworded:
+            outcomes[one.name] += "; it named a patch that is dropped"
     return outcomes
 
 

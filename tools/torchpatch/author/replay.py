@@ -133,10 +133,14 @@ class Replay:
         repo = self.repo
         while result.returncode:
             commit = self._stopped_at()
-            if commit is None or b"CONFLICT" not in result.stdout:
+            left = {*rebasing.unmerged(repo), *rebasing.staged(repo)}
+            # A merge that a full disk cut short leaves nothing too, and that is no verdict.
+            merged = b"CONFLICT" in result.stdout and (
+                left or b"previous resolution" in result.stderr
+            )
+            if commit is None or result.returncode != 1 or not merged:
                 said = process.tail(result.stderr, 8)
                 raise Failure(f"git could not go on in {repo}", said, "Try again with CONTINUE=1")
-            left = {*rebasing.unmerged(repo), *rebasing.staged(repo)}
             if self._is_taken(commit, left) or self._has_landed(commit):
                 return self._skip(commit, TAKEN)
             if conflicts := self._conflicts():
