@@ -93,7 +93,7 @@ TRANSFORMS = {
     "jvp_of_vmap": lambda f: slope(lambda x: func.vmap(f)(torch.stack([x, -x]))),
     "dual_over_backward": lambda f: lambda x: dual(gradient(f))(x.requires_grad_()),
     "backward_over_dual": lambda f: lambda x: gradient(dual(f))(x.requires_grad_()),
-    "make_fx": lambda f: make_fx(slope(f))(W),
+    "make_fx": lambda f: make_fx(slope(f))(W + 1),
     "compiled_jvp": lambda f: compiled(slope(f)),
     "dynamo_dual": lambda f: compiled(dual(f), "eager"),
 }
