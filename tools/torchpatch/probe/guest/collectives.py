@@ -129,3 +129,31 @@ def gather_dim_out_of_range() -> Pair:
 def gather_compiled() -> Pair:
     compiled = torch.compile(lambda x: all_gather(x, 1), backend="eager", fullgraph=True)
     return compiled(data()), torch.cat([data(0), data(1)], 1)
+
+
+@on_two_ranks("reduce_scatter of the maximum")
+def reduce_scatter_maximum() -> Pair:
+    part = funcol.reduce_scatter_tensor(data(), "max", 0, dist.group.WORLD)
+    return part + 0, data(1).chunk(2)[dist.get_rank()]
+
+
+@on_two_ranks("all_reduce_ of tensors with different strides")
+def all_reduce_strided() -> Pair:
+    x = data().T.contiguous().T if dist.get_rank() else data()
+    group: Any = dist.group.WORLD
+    pending = torch.ops._c10d_functional.all_reduce_(x, "sum", group.group_name)
+    return funcol.wait_tensor(pending), data(0) + data(1)
+
+
+@on_two_ranks("a graph that make_fx traced from dist.all_reduce")
+def traced_all_reduce() -> Pair:
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def function(x: torch.Tensor) -> torch.Tensor:
+        dist.all_reduce(x)
+        return x + 0
+
+    graph = make_fx(function)(data())
+    dist.barrier()
+    time.sleep(0.3 * dist.get_rank())
+    return graph(data()), data(0) + data(1)
