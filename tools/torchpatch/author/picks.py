@@ -9,6 +9,7 @@ from torchpatch.author.baseline import Known
 from torchpatch.git import editing
 from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
+from torchpatch.series.trailers import FILENAME
 from torchpatch.tree.chain import Conflict, build_chain, commit_change, filename_trailer
 from torchpatch.tree.rebasing import NOTHING_CHANGED
 from torchpatch.tree.submodules import Provider, any_inside, gitlinks
@@ -58,8 +59,11 @@ def _chain(
 def _parents(
     repo: Path, patch: Patch, change: Change, made: Sequence[str], then: str | None
 ) -> Iterator[str]:
-    """The patch before, its parent when last applied, the files that it names, earlier patches."""
+    """The patch before, its parents whenever it was applied, the files it names, earlier ones."""
     yield from filter(None, [made[-1], then])
+    trailer = f"--grep={FILENAME}: {filename_trailer(patch)}"
+    applied = editing.log(repo, "--reflog", "--fixed-strings", trailer, "--not", made[0])
+    yield from (parent for commit in applied for parent in commit.parents)
     if named := editing.named_blobs(repo, change.diff, patch.listed.options):
         (tree,) = editing.edited_trees(repo, made[-1], [named])
         yield git.commit_tree(repo, tree, made[-1], b"Before the patch\n", MAINTAINERS, MAINTAINERS)
