@@ -63,7 +63,7 @@ done
 # The mounts are made in a namespace of their own, and go when the command ends.
 enter='mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" && mount --rbind /sys "$0/sys" &&
   exec chroot --userspec=1000:1000 --groups=1000 "$0" /bin/sh -ec "$1"'
-clone='cd; git init -q -b main torchpatch; cd torchpatch; git fetch -q /srv/torchpatch.bundle
+clone='cd; git -c init.defaultBranch=main init -q torchpatch; cd torchpatch; git fetch -q /srv/torchpatch.bundle
   git reset -q --hard FETCH_HEAD'
 for command in "$@"; do
   echo "=== $command"
