@@ -1,6 +1,7 @@
 # Owner(s): ["module: dynamo"]
 
 import contextlib
+import gc
 import logging
 from unittest import mock
 
@@ -97,6 +98,7 @@ class TestOpaqueTraces(TestCase):
             self.assertEqual(self.run_neg(rule, METRE, Unit(), METRE), [1, 2, 2])
 
     def test_new_instances_cost_no_run_of_dispatch(self):
+        gc.unfreeze()  # A frozen collector hides which instances are new.
         rule = mock.Mock(side_effect=lambda t, unit: (t + unit.offset, unit))
         cls = with_rule(aten.neg, rule)
         compiled = torch.compile(neg, backend="aot_eager")
