@@ -89,7 +89,7 @@ def test_a_patch_to_a_third_party_reaches_the_build_until_it_is_dropped(project,
 def test_a_key_that_names_no_wheel_is_refused(project):
     with (project.line / "base.toml").open("a") as pin:
         pin.write(f'[wheels]\n"old.whl" = "{"0" * 64}"\n')
-    assert "under [wheels] in base.toml" in project.run("wheel", status=1).stderr
+    assert "base.toml: old.whl under [wheels]" in project.run("wheel", status=1).stderr
 
 
 def test_a_stored_pin_with_debians_packages_opens_and_says_why_it_cannot_build(project, mirror):

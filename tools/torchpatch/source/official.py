@@ -31,10 +31,7 @@ _BUILT = (
 
 
 def _offered(pin: Pin) -> dict[tags.Tag, str]:
-    try:
-        return {tag: name for name in pin.wheels for tag in parse_wheel_filename(name)[3]}
-    except ValueError as error:
-        raise Failure(f"a key under [wheels] in base.toml is no wheel's name: {error}") from None
+    return {tag: name for name in pin.wheels for tag in parse_wheel_filename(name)[3]}
 
 
 def pythons(pin: Pin) -> list[str]:
