@@ -28,7 +28,7 @@ def run(request: Request) -> int:
         return 0
     print(_INTRODUCTION, _ENVIRONMENT, sep="\n", end="\n\n")
     for command in COMMANDS:
-        print(f"{command:<12}{summary_of(command)}")
+        print(f"{command:<15}{summary_of(command)}")
         _list(own_options(command))
     print("\nCommon variables:")
     _list(options.COMMON)
