@@ -1,11 +1,12 @@
 """The CPU time of applying a series to the real tree, against git am, quilt and StGit.
 
 Each patch adds a line to two Python files chosen with a fixed seed. Each tool starts from the
-same clean checkout, and its best round counts. The last row exports an amend of the top commit.
+same clean checkout, and its best round counts. A second table has the cost of exporting an amend of
+the top commit, by the length of the series.
 """
 
 # Needs: tree
-# Quick: --patches 5 --rounds 1 --others
+# Quick: --patches 2 5 --rounds 1 --others
 
 import argparse
 import difflib
@@ -65,6 +66,7 @@ def main() -> None:
     options = parser.parse_args()
     base = remotes.roots(options.tree, "HEAD")[0]
     rows = [["patches", "tool", "CPU-s", "against git am", "peak MB"]]
+    exports = {}
     with tempfile.TemporaryDirectory() as name:
         tree = Path(name, "tree")
         measure(["git", "clone", "--shared", "--no-checkout", options.tree, tree], Path(name), ENV)
@@ -86,11 +88,18 @@ def main() -> None:
                 if tool not in OTHERS or (tool in options.others and shutil.which(tool)):
                     tries = (from_clean(tree, base, command, folder) for _ in range(options.rounds))
                     costs[tool] = min(tries, key=lambda one: one.cpu_seconds)
-            costs["torchpatch export"] = export_an_amend(tree, folder)
+            amends = (export_an_amend(tree, folder) for _ in range(options.rounds))
+            exports[count] = min(one.cpu_seconds for one in amends)
             for tool, cost in costs.items():
                 ratio = cost.cpu_seconds / costs["git am"].cpu_seconds
                 figures = f"{cost.cpu_seconds:.2f}", f"{ratio:.2f}×", f"{cost.megabytes:.0f}"
                 rows.append([str(count), tool, *figures])
+    table(*rows)
+    print()
+    shortest = min(exports)
+    rows = [["patches", "export, CPU-s", f"against {shortest} patches"]]
+    for count, seconds in exports.items():
+        rows.append([str(count), f"{seconds:.2f}", f"{seconds / exports[shortest]:.2f}×"])
     table(*rows)
 
 

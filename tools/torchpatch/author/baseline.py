@@ -4,7 +4,6 @@ With it, export tells a dropped commit from a patch that was never applied, and 
 commit from a file that has changed since.
 """
 
-import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +46,7 @@ def read_baseline(repo: Path, state: State, patches: Mapping[str, Patch]) -> lis
 
 def baseline_files(repo: Path, state: State, known: Sequence[Known]) -> dict[Path, bytes | None]:
     """The records that the patch files account for `state.head`, so that apply may leave it."""
-    record = {"head": state.head, "known": [dataclasses.asdict(one) for one in known]}
+    record = {"head": state.head, "known": list(map(vars, known))}
     return {_path(repo): json.dumps(record).encode(), states.state_file(repo): state.to_json()}
 
 

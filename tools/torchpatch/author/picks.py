@@ -65,8 +65,8 @@ def _parents(
     applied = editing.log(repo, "--reflog", "--fixed-strings", trailer, "--not", made[0])
     yield from (parent for commit in applied for parent in commit.parents)
     if named := editing.named_blobs(repo, change.diff, patch.listed.options):
-        (tree,) = editing.edited_trees(repo, made[-1], [named])
-        yield git.commit_tree(repo, tree, made[-1], b"Before the patch\n", MAINTAINERS, MAINTAINERS)
+        step = editing.Step(named, "Before the patch\n", MAINTAINERS)
+        yield from editing.commit_steps(repo, made[-1], [step], MAINTAINERS)
     yield from reversed(made[:-1])
 
 

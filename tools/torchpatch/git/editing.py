@@ -1,5 +1,6 @@
 """Git operations for making commits, and for moving a work tree among them."""
 
+import functools
 import os
 import re
 import tempfile
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git, process
+from torchpatch.errors import Failure
 
 Edits = Mapping[str, git.Entry | None]
 """What each path becomes; None removes it."""
@@ -17,6 +19,16 @@ _DIFF_OPTIONS = (
     "--diff-algorithm=myers", "--indent-heuristic", "--inter-hunk-context=0", f"-O{os.devnull}",
     "--ignore-submodules=none", "--submodule=short", "--full-index",
 )  # fmt: skip
+_NO_CHARACTER = re.compile("[\udc80-\udcff\ufdd0-\ufdef\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a new commit changes and says."""
+
+    edits: Edits
+    message: str
+    author: git.Identity
 
 
 @dataclass(frozen=True)
@@ -83,20 +95,45 @@ def index_edits(before: set[bytes], after: set[bytes]) -> Edits:
     return edits
 
 
-def edited_trees(repo: Path, commit: str, steps: Sequence[Edits]) -> list[str]:
-    """The tree after each step, starting from `commit`'s. Only the folders on the way are read."""
+def commit_steps(
+    repo: Path, parent: str, steps: Sequence[Step], committer: git.Identity
+) -> list[str]:
+    """The commits that `git commit-tree` would give, one on another, from a single process.
+
+    Only the folders on the way to an edit are read.
+    """
     ref = b"refs/torchpatch/never-written"
-    script = [b"commit %b\ncommitter <> 0 +0000\ndata 0\nfrom %b\n" % (ref, commit.encode())]
-    for edits in steps:
-        for path, entry in sorted(edits.items(), key=lambda edit: edit[1] is not None):
+    script = [b"reset %b\nfrom %b\n" % (ref, parent.encode())]
+    for mark, step in enumerate(steps, 1):
+        script.append(b"commit %b\nmark :%d\n" % (ref, mark))
+        for role, who in (("author", step.author), ("committer", committer)):
+            script.append(_as_utf8(f"{role} {_signature(who.name, who.email)} {who.date}\n"))
+        message = _as_utf8(step.message)
+        script.append(b"data %d\n%b\n" % (len(message), message))
+        for path, entry in sorted(step.edits.items(), key=lambda edit: edit[1] is not None):
             name = re.sub(rb'["\\\n]', lambda one: b"\\%03o" % ord(one[0]), os.fsencode(path))
             action = f"M {entry.mode} {entry.oid}" if entry else "D"
             script.append(b'%b "%b"\n' % (action.encode(), name))
-        script.append(b'ls ""\n')
-    script.append(b"\nreset %b\n\n" % ref)
-    command = ["fast-import", "--quiet", "--depth=0"]
+        script.append(b"\nget-mark :%d\n" % mark)
+    script.append(b"reset %b\n\n" % ref)
+    command = ["fast-import", "--quiet", "--depth=0", "--date-format=raw-permissive"]
     printed = git.run(repo, *command, stdin=b"".join(script), config={"pack.compression": "1"})
-    return [line.split()[2] for line in printed.stdout.decode().splitlines()]
+    return printed.stdout.decode().split()
+
+
+@functools.cache
+def _signature(name: str, email: str) -> str:
+    """`name <email>` less the characters that git trims from them, which vary by its version."""
+    env = git.Identity(name, email, "0 +0000").variables("AUTHOR")
+    said = git.run(Path("/"), "var", "GIT_AUTHOR_IDENT", env=env).stdout
+    return os.fsdecode(said).rsplit(" ", 2)[0]
+
+
+def _as_utf8(text: str) -> bytes:
+    """As in any commit of git's, bytes that are no character are taken for Latin-1."""
+    if "\0" in text:
+        raise Failure("a commit's message cannot hold a NUL byte")
+    return _NO_CHARACTER.sub(lambda one: os.fsencode(one[0]).decode("latin-1"), text).encode()
 
 
 def read_blob(repo: Path, name: str) -> bytes | None:

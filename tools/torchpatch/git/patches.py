@@ -8,6 +8,17 @@ from pathlib import Path
 
 from torchpatch import git
 
+# Headers in which git would decode, unfold, unquote and drop nothing, as ours are written.
+_PLAIN_HEADERS = re.compile(
+    rb"From [0-9a-f]{40} Mon Sep 17 00:00:00 2001\n"
+    rb"From: (?P<Author>\w[\w -]{0,58}\w) <(?P<Email>[\w.+-]+@[\w.-]+)>\n"
+    rb"Date: (?P<Date>\w[\w ,:+-]*\w)\n"
+    rb"Subject: (?P<Subject>[ -~]*[!-~])\n\n"
+)
+_NOT_PLAIN = re.compile(rb"  |=\?|PATCH|(?:Subject: |\] ?)(?:[Rr][Ee])?:")
+_BODY_END = re.compile(rb"(?m)^(?:---|diff -|Index: )")
+_NOT_PLAIN_BODY = re.compile(rb"(?i)\A(?:\s|>?From|Subject:|Date:|\[PATCH)|[\0\r]")
+
 
 @dataclass(frozen=True)
 class Mail:
@@ -19,6 +30,9 @@ class Mail:
 
 
 def read_mailbox(data: bytes) -> list[Mail]:
+    """Starting git costs more than all else in reading a series, so a plain mail is spared it."""
+    if plain := _plain_mail(data):
+        return [plain]
     with tempfile.TemporaryDirectory(prefix="torchpatch-") as name:
         folder = Path(name)
         mails = [data]
@@ -26,6 +40,18 @@ def read_mailbox(data: bytes) -> list[Mail]:
             git.run(folder, "mailsplit", "-b", "--keep-cr", "-o.", stdin=data)
             mails = [path.read_bytes() for path in sorted(folder.iterdir())]
         return [_read_mail(folder, mail) for mail in mails]
+
+
+def _plain_mail(data: bytes) -> Mail | None:
+    """What git would say of `data`, if that is one mail which only has to be cut in three."""
+    head = _PLAIN_HEADERS.match(data)
+    end = head and _BODY_END.search(data, head.end())
+    if not (head and end) or b"\nFrom " in data or _NOT_PLAIN.search(head[0]):
+        return None
+    body, rest = data[head.end() : end.start()], data[end.start() :]
+    if _NOT_PLAIN_BODY.search(body) or not rest.startswith(b"---\n"):
+        return None
+    return Mail({name: value.decode() for name, value in head.groupdict().items()}, body, rest)
 
 
 def _read_mail(folder: Path, mail: bytes) -> Mail:

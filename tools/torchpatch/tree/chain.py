@@ -91,7 +91,7 @@ def _commits(
 
     Without `paths` there is one step, which may reach into submodules.
     """
-    edits = []
+    made = []
     patch, _, label = steps[0]
     reach = (_paths([patch]), label) if paths is None else (paths, None)
     with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
@@ -103,18 +103,11 @@ def _commits(
             log.progress(f"Applying {label}")
             apply_change(repo, index, patch, change, label)
             after = editing.index_lines(repo, index)
-            message = commit_message(patch, change)
-            edit = editing.index_edits(before, after)
-            edits.append(submodules.fold(repo, inner, edit, message, change.author))
+            edits = editing.index_edits(before, after)
+            step = editing.Step(edits, commit_message(patch, change), change.author)
+            made.append(submodules.fold(repo, inner, step))
             before = after
-    commits = []
-    for (patch, change, _), tree in zip(
-        steps, editing.edited_trees(repo, parent, edits), strict=True
-    ):
-        message = commit_message(patch, change)
-        parent = git.commit_tree(repo, tree, parent, message, change.author, MAINTAINERS)
-        commits.append(parent)
-    return commits
+    return editing.commit_steps(repo, parent, made, MAINTAINERS)
 
 
 def _paths(patches: Sequence[Patch]) -> set[str]:
@@ -147,11 +140,10 @@ def filename_trailer(patch: Patch) -> str:
     return (EXTRA_PREFIX if patch.extra else "") + patch.listed.name
 
 
-def commit_message(patch: Patch, change: Change) -> bytes:
+def commit_message(patch: Patch, change: Change) -> str:
     body = trailers.without(change.body, [trailers.FILENAME])
     body = trailers.appended(body, trailers.FILENAME, filename_trailer(patch))
-    text = "\n\n".join(filter(None, [change.subject, body]))
-    return text.encode(errors="surrogateescape") + b"\n"
+    return "\n\n".join(filter(None, [change.subject, body])) + "\n"
 
 
 def apply_change(repo: Path, index: Path, patch: Patch, change: Change, label: str) -> None:

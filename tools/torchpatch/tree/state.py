@@ -1,7 +1,6 @@
 """What the tool last did to a checkout, kept in that work tree's git folder."""
 
 import contextlib
-import dataclasses
 import functools
 import json
 from collections.abc import Iterator
@@ -43,7 +42,7 @@ class State:
         return {self.head, *(link.commit for link in self.links)}
 
     def to_json(self) -> bytes:
-        return json.dumps({"format": FORMAT} | dataclasses.asdict(self)).encode() + b"\n"
+        return json.dumps({"format": FORMAT} | vars(self), default=vars).encode() + b"\n"
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from an archive has no gitlinks: a third party that a patch touches is unpacked 
 its own, and the trees that lack it count as having it unchanged.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from pathlib import Path
 
@@ -155,22 +156,18 @@ def entries_near(
     return near, inner
 
 
-def fold(
-    repo: Path, inner: Mapping[str, str], edits: editing.Edits, message: bytes, author: git.Identity
-) -> editing.Edits:
-    """`edits`, with those inside each of `inner` turned into a commit there."""
-    folded = dict(edits)
+def fold(repo: Path, inner: Mapping[str, str], step: editing.Step) -> editing.Step:
+    """`step`, with its edits inside each of `inner` turned into a commit there."""
+    edits = dict(step.edits)
     for name, commit in inner.items():
-        folder, prefix = repo / name, f"{name}/"
-        below = {path[len(prefix) :]: folded.pop(path) for path in edits if path.startswith(prefix)}
-        if below:
+        folder = repo / name
+        if below := {path: edits.pop(f"{name}/{path}") for path in _below(name, edits)}:
             editing.copy_blobs(repo, folder, below.values())
             deeper = _holding(gitlinks(git.list_tree(folder, commit)), below.keys())
-            step = fold(folder, deeper, below, message, author)
-            (tree,) = editing.edited_trees(folder, commit, [step])
-            made = git.commit_tree(folder, tree, commit, message, author, MAINTAINERS)
-            folded[name] = git.Entry(git.SUBMODULE, made)
-    return folded
+            there = fold(folder, deeper, dataclasses.replace(step, edits=below))
+            (made,) = editing.commit_steps(folder, commit, [there], MAINTAINERS)
+            edits[name] = git.Entry(git.SUBMODULE, made)
+    return dataclasses.replace(step, edits=edits)
 
 
 def moved(repo: Path, changes: Changes) -> Iterator[tuple[str, str | None, str]]:
