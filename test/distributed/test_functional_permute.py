@@ -42,7 +42,9 @@ class TestPermuteTensor(RanksTestCase):
         if not hasattr(funcol, "_group_or_group_name"):
             self.skipTest("this release cannot compile on one rank")
         group = dist.group.WORLD
-        with torch.compiler.config.patch(compile_on_one_rank=True):
+        moved = hasattr(torch.compiler.config, "compile_on_one_rank")
+        config = torch.compiler.config if moved else dist.config
+        with config.patch(compile_on_one_rank=True):
             graph = make_fx(lambda x: funcol.permute_tensor(x, [1, 2, 0], group))(
                 torch.ones(4)
             ).graph
