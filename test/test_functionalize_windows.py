@@ -74,6 +74,16 @@ class TestFunctionalizeWindows(FunctionalizeTestCase):
         self.check(f, lambda: [numbers(12)[:8]])
 
     @both_removals
+    def test_offset_that_is_read_after_a_write(self, remove):
+        def f(x):
+            head = x[1:]
+            x.neg_()
+            window = head.as_strided((2,), (2,), head.storage_offset() + 1)
+            return window.mul_(2) + x.storage_offset()
+
+        self.check(f, lambda: [numbers(12)[2:8]], remove)
+
+    @both_removals
     def test_windows_that_overlap(self, remove):
         self.check(lambda x: x.unfold(1, 3, 2).add_(1) + 0, remove=remove)
         self.check(lambda x: x.unfold(1, 3, 2).fill_(7) + 0, remove=remove)

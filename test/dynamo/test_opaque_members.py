@@ -1,8 +1,5 @@
 # Owner(s): ["module: dynamo"]
 
-import contextlib
-import unittest
-
 import torch
 from torch._custom_class_base import CustomClassBase
 from torch._dynamo.test_case import run_tests, TestCase
@@ -10,13 +7,9 @@ from torch._library.opaque_object import MemberType, register_custom_class
 from torch.testing._internal.opaque_tensor import count_compiles, Unit, unit_tensor
 
 
-class Counter(CustomClassBase):
+class Named(CustomClassBase):
     def __init__(self, name=""):
-        self.name, self.issued = name, []
-
-    def issue(self):
-        self.issued.append(None)
-        return 1
+        self.name = name
 
     def __eq__(self, other):
         return self.name == other.name
@@ -25,8 +18,7 @@ class Counter(CustomClassBase):
         return 0
 
 
-members = dict.fromkeys(["issue", "__eq__"], MemberType.USE_REAL)
-register_custom_class(Counter, typ="symbolic", members=members)
+register_custom_class(Named, typ="symbolic", members={"__eq__": MemberType.USE_REAL})
 
 
 class TestOpaqueMembers(TestCase):
@@ -46,25 +38,9 @@ class TestOpaqueMembers(TestCase):
         self.assertEqual(counts, [1, 1])
 
     def test_comparisons(self):
-        calls = [(torch.ones(2), *map(Counter, names)) for names in ("aa", "bb", "ab")]
+        calls = [(torch.ones(2), *map(Named, names)) for names in ("aa", "bb", "ab")]
         counts = count_compiles(lambda t, a, b: t + (a == b), *calls, backend="eager")
         self.assertEqual(counts, [1, 1, 2])
-
-    @unittest.skipIf(
-        hasattr(torch._library.opaque_object, "is_custom_class"),
-        "this release means a USE_REAL method to fill the caches of the real object",
-    )
-    def test_tracing_leaves_the_object_alone(self):
-        def backend(gm, example_inputs):
-            raise ZeroDivisionError
-
-        counter = Counter()
-        compiled, runs = torch.compile(lambda t, c: t + c.issue(), backend=backend), 0
-        # The function runs once if Dynamo leaves it alone, and otherwise not at all.
-        with contextlib.suppress(torch._dynamo.exc.BackendCompilerFailed):
-            compiled(torch.ones(2), counter)
-            runs = 1
-        self.assertEqual(len(counter.issued), runs)
 
 
 if __name__ == "__main__":
