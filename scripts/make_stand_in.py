@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
 from torchpatch import git
 from torchpatch.build import recipe
 from torchpatch.cache import Cache, default_cache
-from torchpatch.git import editing, remotes
+from torchpatch.git import editing
 from torchpatch.series.load import Selection
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Part
@@ -53,7 +53,7 @@ def main(line: str, folder: str, mirror: str | None = None) -> None:
         entries[name] = git.Entry(git.FILE, git.write_blob(top, text.encode()))
     with git.temporary_index(top, recipe.adapt(top, imported, series, ["archive"])) as index:
         git.update_index(top, index, entries)
-        tree = remotes.write_tree(top, index)
+        tree = git.write_tree(top, index)
     commit = git.commit_tree(top, tree, imported, b"Add the submodules", MAINTAINERS, MAINTAINERS)
     editing.set_ref(top, BRANCH, commit, "commit")
     print(commit)

@@ -20,7 +20,7 @@ from measure import TORCHPATCH, Cost, measure, table
 
 from torchpatch import files, git
 from torchpatch.author.render import render
-from torchpatch.git import remotes
+from torchpatch.git import history
 from torchpatch.series.mail import MAINTAINERS, Change
 
 ENV = git.environment() | MAINTAINERS.variables("AUTHOR") | MAINTAINERS.variables("COMMITTER")
@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--others", nargs="*", default=OTHERS)
     options = parser.parse_args()
-    base = remotes.roots(options.tree, "HEAD")[0]
+    base = history.roots(options.tree, "HEAD")[0].id
     rows = [["patches", "tool", "CPU-s", "against git am", "peak MB"]]
     exports = {}
     with tempfile.TemporaryDirectory() as name:

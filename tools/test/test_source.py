@@ -8,10 +8,11 @@ import tarfile
 import pytest
 
 from support import Project, commit, git, make_repo, write
+from torchpatch import process
 from torchpatch.build import recipe
 from torchpatch.build.submodules import snapshot
 from torchpatch.errors import Failure
-from torchpatch.git import remotes
+from torchpatch.git import require_recent_git
 from torchpatch.source import debian, submodules
 from torchpatch.tree.apply import apply
 from torchpatch.tree.mirror import sync
@@ -215,6 +216,6 @@ def test_bad_sources(project, tmp_path):
 
 
 def test_an_old_git_is_refused(monkeypatch):
-    monkeypatch.setattr(remotes.process, "output", lambda command: "git version 2.25.1")
+    monkeypatch.setattr(process, "output", lambda command: "git version 2.25.1")
     with pytest.raises(Failure, match="needs git 2.32"):
-        remotes.require_recent_git.__wrapped__()
+        require_recent_git.__wrapped__()

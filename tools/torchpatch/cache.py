@@ -17,7 +17,7 @@ from typing import IO
 
 import platformdirs
 
-from torchpatch import files, log
+from torchpatch import files
 from torchpatch.project import PROFILES
 
 _MARK = ".torchpatch"
@@ -71,8 +71,12 @@ class Cache:
     def toolchain(self, name: str) -> Path:
         return self._item("toolchains", name)
 
+    @property
+    def builds(self) -> Path:
+        return self.root / "build"
+
     def build(self, name: str) -> Path:
-        return self._item("build", name)
+        return self._item(self.builds.name, name)
 
     def environment(self, name: str) -> Path:
         return self._item("environments", name)
@@ -86,7 +90,7 @@ class Cache:
 
     def locked(self, path: Path) -> contextlib.AbstractContextManager[None]:
         """Have `path`, which is in the cache, to this process alone."""
-        return files.locked(path.with_name(f".{path.name}.lock"), str(path))
+        return files.locked(path)
 
     def mark(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -125,11 +129,7 @@ class Cache:
             if self._in_use is None:
                 self.root.mkdir(parents=True, exist_ok=True)
                 self._in_use = (self.root / ".torchpatch-in-use").open("a+b")
-            try:
-                fcntl.flock(self._in_use, kind | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.info(f"Waiting for another run that is using {self.root}")
-                fcntl.flock(self._in_use, kind)
+            files.flock(self._in_use.fileno(), kind, self.root)
 
 
 def sizes(items: list[Item]) -> Iterator[int]:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,19 @@ def read_json(path: Path) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def stamp(path: Path) -> list[int]:
+    """Differs once the file has changed in any way."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty folder that goes with the block."""
+    with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
@@ -94,16 +108,29 @@ def prune_empty_parents(path: Path, root: Path) -> None:
 
 
 @contextlib.contextmanager
-def locked(path: Path, what: str) -> Iterator[None]:
-    """Hold a lock that the system frees when the process ends. It may be taken again inside."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path, is_singleton=True)
+def locked(path: Path, lock_file: Path | None = None) -> Iterator[None]:
+    """Have `path` to this process alone, by a file that lies beside it unless it is given.
+
+    The system frees the lock when the process ends. It may be taken again inside.
+    """
+    lock_file = lock_file or path.with_name(f".{path.name}.lock")
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(lock_file, is_singleton=True)
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        log.info(f"Waiting for another run that is using {what}")
+        log.info(f"Waiting for another run that is using {path}")
         lock.acquire()
     try:
         yield
     finally:
         lock.release()
+
+
+def flock(descriptor: int, kind: int, path: Path) -> None:
+    """Take a lock that readers can share, which filelock's is not. It stands for `path`."""
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        log.info(f"Waiting for another run that is using {path}")
+        fcntl.flock(descriptor, kind)

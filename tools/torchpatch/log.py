@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _logger = logging.getLogger("torchpatch")
 
@@ -24,6 +24,11 @@ def count(number: int, noun: str) -> str:
 def first(lines: Sequence[str], most: int = 20) -> list[str]:
     more = len(lines) - most
     return [*lines[:most], *([f"and {more} more"] if more > 0 else [])]
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """A list that is short enough for a message."""
+    return ", ".join(first(list(names), most))
 
 
 def duration(seconds: float) -> str:

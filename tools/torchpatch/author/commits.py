@@ -1,11 +1,11 @@
 """A checkout's commits, read as the changes that a patch file would hold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import git, log
-from torchpatch.git import editing
+from torchpatch import git
+from torchpatch.git import history
 from torchpatch.series import trailers
 from torchpatch.series.mail import Change
 from torchpatch.series.trailers import Trailers
@@ -39,23 +39,17 @@ class Commit:
         return Change(self.author, self.subject, self.body, diff)
 
 
-def read_commits(repo: Path, *revisions: str) -> list[Commit]:
-    """The commits that `git log` lists for `revisions`, oldest first."""
-    return [_parse(one) for one in editing.log(repo, "--reverse", "--topo-order", *revisions)]
+def read_commits(repo: Path, base: str, head: str) -> list[Commit]:
+    """Oldest first."""
+    return list(map(parse, history.between(repo, base, head)))
 
 
 def read_each(repo: Path, ids: Sequence[str]) -> list[Commit]:
-    return [_parse(one) for one in editing.log(repo, "--no-walk=unsorted", *ids)] if ids else []
+    return list(map(parse, history.each(repo, ids)))
 
 
-def _parse(commit: editing.Logged) -> Commit:
+def parse(commit: history.Logged) -> Commit:
     message = commit.message.replace("\r\n", "\n")
-    name = next(iter(Trailers(message).values(trailers.FILENAME)), None)
     subject, _, body = trailers.without(message, [trailers.FILENAME]).lstrip().partition("\n\n")
-    subject, body = " ".join(subject.split()), body.strip("\n")
+    subject, body, name = " ".join(subject.split()), body.strip("\n"), Trailers(message).filename
     return Commit(commit.id, commit.tree, commit.parents, commit.author, subject, body, name)
-
-
-def some(names: Iterable[str], limit: int = 8) -> str:
-    """A list that is short enough for a message."""
-    return ", ".join(log.first(list(names), limit))

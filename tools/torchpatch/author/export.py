@@ -6,11 +6,10 @@ from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.author import work
-from torchpatch.author.commits import some
 from torchpatch.author.plan import NOTHING_WRITTEN, Choices, Plan
 from torchpatch.author.save import save
 from torchpatch.errors import Failure
-from torchpatch.git import editing
+from torchpatch.git import editing, history
 from torchpatch.series.load import Selection, Series
 from torchpatch.source.base import Source, find_base
 from torchpatch.tree import state as states
@@ -35,12 +34,12 @@ def export(selection: Selection, source: Source, choices: Choices) -> Plan:
                 _require_same_pin(repo, series, state)
             _refuse_accidents(plan, state, edits)
         if edits:
-            log.warn(f"uncommitted edits are not exported: {some(edits)}")
+            log.warn(f"uncommitted edits are not exported: {log.some(edits)}")
         if plan.writes or git.resolve(repo, "HEAD") != state.head:
             save(selection, plan, state.base, state.links or state.computed)
         newer = [one.name for one in plan.outcomes if one.change == "outdated" or one.reworded]
         if newer:
-            log.warn(f"these files are newer than their commits: {some(newer)}")
+            log.warn(f"these files are newer than their commits: {log.some(newer)}")
             log.info("To bring them into the checkout: make apply")
         if plan.writes and (newer or plan.patches.keys() - {one.name for one in plan.outcomes}):
             try:
@@ -76,7 +75,7 @@ def _refuse_accidents(plan: Plan, state: State, edits: Sequence[str]) -> None:
     else:
         return
     raise Failure(
-        f"exporting would delete {some(patch.name for patch in dropped)}",
+        f"exporting would delete {log.some(patch.name for patch in dropped)}",
         reason,
         NOTHING_WRITTEN,
         "If that is what you mean: make export FORCE=1",
@@ -86,6 +85,6 @@ def _refuse_accidents(plan: Plan, state: State, edits: Sequence[str]) -> None:
 def _has_left(repo: Path, state: State) -> bool:
     if state.branch:
         return editing.branch(repo) != state.branch
-    since = itertools.takewhile(lambda move: move[0] != state.head, editing.head_moves(repo))
+    since = itertools.takewhile(lambda move: move[0] != state.head, history.head_moves(repo))
     switched = any(why.startswith("checkout:") for _, why in since)
-    return switched or bool(editing.refs_holding(repo, state.head, "refs/heads"))
+    return switched or bool(history.refs_holding(repo, state.head, "refs/heads"))

@@ -10,7 +10,6 @@ from packaging.version import Version
 
 from torchpatch import files, log
 from torchpatch.author import rebase, target
-from torchpatch.author.commits import some
 from torchpatch.author.rebase import Rebased
 from torchpatch.errors import Failure
 from torchpatch.project import Project
@@ -101,7 +100,7 @@ def _draft(near: Series, folder: Path) -> None:
         if not patch.python_only or {*compiled} & {*patch.trailers.depends}:
             compiled.append(patch.name)
     if compiled:
-        log.warn(f"left out, since they need a compiler: {some(compiled)}")
+        log.warn(f"left out, since they need a compiler: {log.some(compiled)}")
     lines = []
     for line in read_text(near.folder / "series").splitlines(keepends=True):
         if not (listed := parse_line(line)):

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from torchpatch import git
 from torchpatch.author.baseline import Known
-from torchpatch.author.commits import Commit, read_commits
+from torchpatch.author.commits import Commit, parse, read_each
 from torchpatch.author.render import changed_lines, mail_safe
 from torchpatch.errors import Failure
+from torchpatch.git import history
 from torchpatch.series import trailers
 from torchpatch.series.patch import Patch
 from torchpatch.tree import submodules
@@ -62,20 +63,23 @@ def _one_group_a_name(groups: list[Group], patches: Mapping[str, Patch]) -> list
 
 
 def _recognise(repo: Path, groups: list[Group], missing: Sequence[Known]) -> list[Group]:
-    """A new message drops the trailer. The commit keeps its file by an equal subject or diff."""
+    """A new message drops the trailer. The commit keeps the file whose subject or diff it has.
+
+    Where several files have that, nothing says which is meant, and it is a new patch.
+    """
     if not missing or all(group.name for group in groups):
         return groups
-    old = {one.name: read_commits(repo, "-1", one.commit)[0] for one in missing}
+    old = {one.name: read_each(repo, [one.commit])[0] for one in missing}
     marks: list[Callable[[Commit], object]] = [
         lambda commit: commit.subject,
         functools.cache(lambda commit: changed_lines(repo, commit)),
     ]
     for mark, (number, _) in itertools.product(marks, enumerate(groups)):
         if (group := groups[number]).name is None:
-            same = (name for name, was in old.items() if mark(was) == mark(group.commits[0]))
-            if name := next(same, None):
-                groups[number] = Group(name, group.commits)
-                del old[name]
+            same = [name for name, was in old.items() if mark(was) == mark(group.commits[0])]
+            if len(same) == 1:
+                groups[number] = Group(same[0], group.commits)
+                del old[same[0]]
     return groups
 
 
@@ -83,7 +87,7 @@ def untouched(repo: Path, commits: Sequence[Commit], known: Known) -> bool:
     """Whether the commits still do what they did when the baseline was taken."""
     if commits[-1].id == known.commit:
         return True
-    earlier = read_commits(repo, f"-{len(commits)}", known.commit)
+    earlier = list(map(parse, history.last(repo, known.commit, len(commits))))
     return len(earlier) == len(commits) and all(
         old.parents
         and old.as_change() == new.as_change()

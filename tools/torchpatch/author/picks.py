@@ -6,13 +6,13 @@ from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.author.baseline import Known
-from torchpatch.git import editing
+from torchpatch.git import editing, history
 from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
 from torchpatch.series.trailers import FILENAME
 from torchpatch.tree.chain import Conflict, build_chain, commit_change, filename_trailer
 from torchpatch.tree.rebasing import NOTHING_CHANGED
-from torchpatch.tree.submodules import Provider, any_inside, gitlinks
+from torchpatch.tree.submodules import Provider, any_inside
 
 
 def make_picks(
@@ -41,7 +41,7 @@ def submodule_picks(
     repo: Path, onto: str, patches: Sequence[Patch], provide: Provider
 ) -> dict[str, list[str]]:
     """git cannot merge gitlinks, so patches to submodules are tried on the new base itself."""
-    names = gitlinks(git.list_tree(repo, onto)).keys()
+    names = git.gitlinks(git.list_tree(repo, onto)).keys()
     inside = [one for one in patches if names and any_inside(one.paths, names)]
     with contextlib.suppress(Conflict):
         return _chain(repo, onto, inside, provide)
@@ -52,8 +52,8 @@ def _chain(
     repo: Path, base: str, patches: Sequence[Patch], provide: Provider
 ) -> dict[str, list[str]]:
     links = build_chain(repo, base, patches, (), provide)
-    ids = iter(git.commits_between(repo, base, links[-1].commit) if links else ())
-    return {filename_trailer(one): [next(ids) for _ in one.changes] for one in patches}
+    commits = iter(history.between(repo, base, links[-1].commit) if links else ())
+    return {filename_trailer(one): [next(commits).id for _ in one.changes] for one in patches}
 
 
 def _parents(
@@ -61,8 +61,7 @@ def _parents(
 ) -> Iterator[str]:
     """The patch before, its parents whenever it was applied, the files it names, earlier ones."""
     yield from filter(None, [made[-1], then])
-    trailer = f"--grep={FILENAME}: {filename_trailer(patch)}"
-    applied = editing.log(repo, "--reflog", "--fixed-strings", trailer, "--not", made[0])
+    applied = history.ever_saying(repo, made[0], f"{FILENAME}: {filename_trailer(patch)}")
     yield from (parent for commit in applied for parent in commit.parents)
     if named := editing.named_blobs(repo, change.diff, patch.listed.options):
         step = editing.Step(named, "Before the patch\n", MAINTAINERS)

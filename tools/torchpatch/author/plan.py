@@ -152,7 +152,7 @@ class Plan:
             tests = {} if same else match.tests_if_it_gives(self.repo, candidate, commits)
             if tests is not None and not (outdated and (tests or not patch)):
                 for test, entry in tests.items():
-                    self._write(candidate.test_files[test], self._blob(entry))
+                    self._write(candidate.test_files[test], git.read_blob(self.repo, entry.oid))
                 change = "added" if not patch else "amended" if tests else "unchanged"
                 return Outcome(
                     name, change, commits, candidate.path, candidate.listed, candidate.test_files
@@ -237,7 +237,8 @@ class Plan:
             python = re.fullmatch(r"\S+\.py", test) and PurePosixPath(test).parts[0] == "test"
             if not (old and test in old.test_files) and (not python or (old and test in old.paths)):
                 continue
-            file, data = old and old.test_files.get(test) or root / test, self._blob(new)
+            file = old and old.test_files.get(test) or root / test
+            data = git.read_blob(self.repo, new.oid)
             if file.exists() and file not in owned and file.read_bytes() != data:
                 raise Failure(
                     f"the commit {commit.label} adds {test}, but {file} is another test",
@@ -297,9 +298,6 @@ class Plan:
             "Then run `make apply`, and bring your change over from my-work.",
             "To let the checkout win: make export FORCE=1",
         )
-
-    def _blob(self, entry: git.Entry) -> bytes:
-        return b"".join(git.read_blobs(self.repo, [entry.oid]))
 
     def _write(self, path: Path, data: bytes) -> None:
         if not path.is_file() or path.read_bytes() != data:

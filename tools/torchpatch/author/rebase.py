@@ -13,7 +13,7 @@ from pathlib import Path
 from torchpatch import git, log
 from torchpatch.author import replay, target, work
 from torchpatch.author.baseline import Known, by_name, read_baseline
-from torchpatch.author.commits import Commit, read_each, some
+from torchpatch.author.commits import Commit, read_each
 from torchpatch.author.picks import make_picks, submodule_picks
 from torchpatch.author.plan import Choices, Plan
 from torchpatch.author.save import save
@@ -228,7 +228,11 @@ def require_ours(source: Source, pinned: Checkout, state: State | None, onto: st
 
 def _warn_of_losses(series: Series, checkout: Checkout) -> None:
     if series.skipped:
-        log.warn(f"SKIP keeps these out of the rebase: {some(one.name for one in series.skipped)}")
+        log.warn(
+            f"SKIP keeps these out of the rebase: {log.some(one.name for one in series.skipped)}"
+        )
     if checkout.base.origin == "wheel":
         if compiled := [one.name for one in series.patches if not one.python_only]:
-            log.warn(f"a wheel has only Python files, so these cannot be carried: {some(compiled)}")
+            log.warn(
+                f"a wheel has only Python files, so these cannot be carried: {log.some(compiled)}"
+            )

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from torchpatch import files, git, log, process
-from torchpatch.author.commits import Commit, read_commits, read_each, some
+from torchpatch.author.commits import Commit, read_each
 from torchpatch.author.work import commits_above
 from torchpatch.errors import Failure
-from torchpatch.git import editing, rebasing
+from torchpatch.git import editing, history, rebasing
 from torchpatch.series.mail import MAINTAINERS
+from torchpatch.series.trailers import Trailers
 from torchpatch.tree import state as states
 from torchpatch.tree.obstacles import above
 from torchpatch.tree.rebasing import NOTHING_CHANGED, keep_copy, leave_git, running_file
@@ -85,7 +86,7 @@ class Replay:
         own = {*self._changed(commit), *rebasing.unmerged(self.repo)}
         if others := sorted({*rebasing.unstaged(self.repo)} - own):
             raise Failure(
-                f"dropping {commit.name} would undo your edits to {some(others)}",
+                f"dropping {commit.name} would undo your edits to {log.some(others)}",
                 NOTHING_CHANGED,
                 "Copy them elsewhere, and undo them here with `git restore`.",
             )
@@ -105,9 +106,11 @@ class Replay:
             raise Failure(f"{repo} still has conflicts", *conflicts, advice)
         if marked := rebasing.with_markers(repo, staged := rebasing.staged(repo)):
             advice = "Edit them out, then `git add` the files again."
-            raise Failure(f"conflict markers are left in {some(marked)}", advice)
+            raise Failure(f"conflict markers are left in {log.some(marked)}", advice)
         if edits := rebasing.unstaged(repo):
-            raise Failure(f"edits to {some(edits)} are not staged", "`git add` them, or undo them.")
+            raise Failure(
+                f"edits to {log.some(edits)} are not staged", "`git add` them, or undo them."
+            )
         if commit:
             self.note(commit, RESOLVED)
             if staged:
@@ -181,7 +184,7 @@ class Replay:
         others = editing.untracked(self.repo)
         if found := [one for one in others if one in needed or not arriving.isdisjoint(above(one))]:
             raise Failure(
-                f"the rebase would overwrite files that git does not track: {some(found)}",
+                f"the rebase would overwrite files that git does not track: {log.some(found)}",
                 f"Move them out of {self.repo}, and run this again.",
             )
         files.write_json(running_file(self.repo), {"paths": sorted(arriving)})
@@ -208,18 +211,17 @@ class Replay:
         """Whether upstream's last word on the commit's own pull request was to merge it."""
         said = commit.trailers
         status = said.status if said.standing == "Submitted" else ""
-        for url in re.findall(
-            r"https://\S+/pull/\d+", " ".join([status or "", *said.pull_requests])
-        )[-1:]:
-            for last in read_commits(self.repo, "-1", "-E", f"--grep={url}([^0-9]|$)", self.onto):
-                return f"Pull Request resolved: {url}" in last.body.splitlines()
-        return False
+        urls = re.findall(r"https://\S+/pull/\d+", " ".join([status or "", *said.pull_requests]))
+        if not urls:
+            return False
+        word = history.last_message_matching(self.repo, self.onto, f"{urls[-1]}([^0-9]|$)")
+        return urls[-1] in Trailers(word).merged_from
 
 
 def require_clean(repo: Path) -> None:
     if edits := editing.uncommitted(repo, everything=False):
         raise Failure(
-            f"{repo} has uncommitted edits: {some(edits)}",
+            f"{repo} has uncommitted edits: {log.some(edits)}",
             NOTHING_CHANGED,
             "Move them aside (git stash), or commit them and run: make export",
         )

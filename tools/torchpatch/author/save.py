@@ -2,14 +2,12 @@
 
 import dataclasses
 import itertools
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.author import sharing
 from torchpatch.author.baseline import OUTDATED, Known, baseline_files
-from torchpatch.author.commits import some
 from torchpatch.author.match import is_extra
 from torchpatch.author.plan import NOTHING_WRITTEN, Outcome, Plan
 from torchpatch.errors import Failure
@@ -74,7 +72,7 @@ def check_other_lines(plan: Plan, source: Source) -> None:
     """Say which changed files other lines use, and fail if one of them no longer applies."""
     shared = {path: plan.other_users[path] for path in plan.writes if path in plan.other_users}
     for path, folders in shared.items():
-        log.warn(f"{path.name} is shared with {some(f'line {one.name}' for one in folders)}")
+        log.warn(f"{path.name} is shared with {log.some(f'line {one.name}' for one in folders)}")
     sharing.check_lines({one for folders in shared.values() for one in folders}, source, plan.repo)
 
 
@@ -89,7 +87,7 @@ def _prove(
     try:
         links = build_chain(plan.repo, base, [patches[name] for name in order], links)
         differing = submodules.differences(plan.repo, links[-1].commit if links else base, "HEAD")
-        cause = differing and f"the patch files would not give back {some(differing)}"
+        cause = differing and f"the patch files would not give back {log.some(differing)}"
     except Conflict as error:
         cause = f"once exported, {error.cause}"
     if not cause:
@@ -108,8 +106,7 @@ def _staged(plan: Plan, outcome: Outcome) -> Patch:
     if old and plan.writes.keys().isdisjoint([outcome.path, *old.test_files.values()]):
         return old
     extra = is_extra(outcome.name)
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as name:
-        folder = Path(name)
+    with files.scratch() as folder:
         for relative, file in {outcome.path.name: outcome.path, **outcome.tests}.items():
             data = plan.writes.get(file)
             files.write(folder / relative, file.read_bytes() if data is None else data)

@@ -10,7 +10,7 @@ import tomlkit
 from torchpatch import files, git, log, process
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.git import editing, remotes
+from torchpatch.git import remotes
 from torchpatch.series.load import Series
 from torchpatch.series.pin import Pin, read_pin
 from torchpatch.series.text import read_text
@@ -90,7 +90,8 @@ def _from_git(source: Source, old: Pin, checkout: Checkout, onto: str) -> Pin:
     names = [f"v{onto}", onto] if RELEASE.fullmatch(onto) else [onto]
     commit = next(filter(None, (git.resolve(repo, name) for name in names)), None)
     commit = commit or _fetch(source, old, checkout, names)
-    stated = (editing.read_blob(repo, f"{commit}:version.txt") or b"").decode().strip()
+    file = f"{commit}:version.txt"
+    stated = git.read_blob(repo, file).decode().strip() if git.has_object(repo, file) else ""
     found = RELEASE.fullmatch(onto.removeprefix("v")) or RELEASE.match(stated)
     if not found:
         log.warn(f"{onto} has no version.txt, so base.toml keeps the version {old.version}")

@@ -27,7 +27,7 @@ def commits_above(repo: Path, base: str) -> list[Commit]:
             NOTHING_WRITTEN,
             "Go back to the patched branch. To change the base, use: make rebase",
         )
-    commits = read_commits(repo, f"{base}..HEAD")
+    commits = read_commits(repo, base, "HEAD")
     for commit in commits:
         if len(commit.parents) != 1:
             problem, advice = "is a merge", f"Make the history a line: git rebase {base[:12]}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from torchpatch import git
 from torchpatch.build.site import Site
 from torchpatch.errors import Failure
+from torchpatch.git import history
 from torchpatch.project import PACKAGE
 from torchpatch.series.text import read_text
 from torchpatch.tree.apply import Applied
@@ -26,7 +27,7 @@ def cmake_script(applied: Applied, entries: Mapping[str, git.Entry]) -> bytes:
     if not listing.exists():
         return b""
     patched = {path for patch in series.skipped for path in patch.paths}
-    patched.update(git.touched_between(checkout.path, checkout.base.commit, applied.head))
+    patched.update(history.touched_between(checkout.path, checkout.base.commit, applied.head))
 
     def is_as_checked(name: str, blob: str) -> bool:
         return name in entries and name not in patched and entries[name].oid.startswith(blob)

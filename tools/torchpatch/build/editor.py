@@ -7,7 +7,7 @@ from pathlib import Path
 from torchpatch import files
 from torchpatch.build import batches
 from torchpatch.build.site import Site
-from torchpatch.git import remotes
+from torchpatch.git import editing
 
 NAME = "compile_commands.json"
 
@@ -18,7 +18,7 @@ def link_compile_commands(site: Site, checkout: Path) -> None:
     adapted = site.folder / "editor" / f"{files.digest(str(checkout))[:16]}.json"
     if not original.exists() or (link.exists() and link.resolve().parent.name != "editor"):
         return
-    if not remotes.is_ignored(checkout, NAME):
+    if not editing.is_ignored(checkout, NAME):
         return
     if not adapted.exists() or adapted.stat().st_mtime_ns < original.stat().st_mtime_ns:
         listed = json.loads(original.read_bytes())

@@ -2,11 +2,9 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
-from torchpatch import process
+from torchpatch import files, process
 from torchpatch.build.target import Target
 from torchpatch.errors import Failure
 
@@ -45,10 +43,10 @@ def check_nvcc(env: Mapping[str, str]) -> None:
             "Set CUDA_HOME to the toolkit's folder.",
         )
     compiler = env.get("CUDAHOSTCXX") or env.get("CXX") or "c++"
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "empty.cu").touch()
+    with files.scratch() as folder:
+        (folder / "empty.cu").touch()
         command = [nvcc, "-ccbin", compiler, "-E", "empty.cu"]
-        result = process.run(command, cwd=Path(folder), env=env, check=False)
+        result = process.run(command, cwd=folder, env=env, check=False)
     if result.returncode:
         raise Failure(
             f"{nvcc} does not accept the compiler {compiler}",

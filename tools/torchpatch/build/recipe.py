@@ -6,7 +6,6 @@ from pathlib import Path
 from torchpatch import files, git, log
 from torchpatch.build import submodules
 from torchpatch.errors import Failure
-from torchpatch.git import remotes
 from torchpatch.series.load import Series, read_folder
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Part, Pin
@@ -65,7 +64,7 @@ def _import_part(source: Source, part: Part) -> tuple[Path, str]:
     with source.cache.locked(repo):
         if not repo.exists():
             with files.replacing(repo) as partial:
-                git.init(partial, "torchpatch", bare=True)
+                git.init(partial, bare=True)
         if not git.resolve(repo, ref):
             file = debian.obtain(source.cache, part, source.debian_mirror)
             log.progress(f"Unpacking {part.name}")
@@ -80,4 +79,4 @@ def adapt(repo: Path, tree: str, series: Series, folders: list[str]) -> str:
             for patch in read_folder(folder):
                 for change in patch.changes:
                     apply_change(repo, index, patch, change, f"the build's recipe {patch.path}")
-        return remotes.write_tree(repo, index)
+        return git.write_tree(repo, index)

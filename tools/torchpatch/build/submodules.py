@@ -61,7 +61,7 @@ def snapshot(repo: Path, chosen: Mapping[str, str], prefix: str = "") -> str:
     """A tree of the work tree as it is, in which a submodule with edits has a commit of them."""
     tree = git.snapshot(repo)
     edited = {}
-    for path, commit in _links(git.list_tree(repo, tree)).items():
+    for path, commit in git.gitlinks(git.list_tree(repo, tree)).items():
         if (repo / path / ".git").exists() and is_used(prefix + path, chosen):
             inner = snapshot(repo / path, chosen, f"{prefix}{path}/")
             if inner != git.tree_of(repo / path, commit):
@@ -71,7 +71,7 @@ def snapshot(repo: Path, chosen: Mapping[str, str], prefix: str = "") -> str:
         return tree
     with git.temporary_index(repo, tree) as index:
         git.update_index(repo, index, edited)
-        return remotes.write_tree(repo, index)
+        return git.write_tree(repo, index)
 
 
 def contents(
@@ -79,7 +79,7 @@ def contents(
 ) -> Contents:
     """`tree`'s files and those of its submodules. `url` is where `repo` came from."""
     listed = git.list_tree(repo, tree)
-    links = _links(listed)
+    links = git.gitlinks(listed)
     entries = {prefix + name: entry for name, entry in listed.items() if name not in links}
     repositories = {prefix: repo}
 
@@ -103,7 +103,3 @@ def contents(
             names = _LOOKED_FOR.get(path, ("CMakeLists.txt",))
             entries |= {f"{path}/{name}": placeholder for name in names}
     return Contents(entries, repositories)
-
-
-def _links(entries: Mapping[str, git.Entry]) -> dict[str, str]:
-    return {path: entry.oid for path, entry in entries.items() if entry.mode == git.SUBMODULE}

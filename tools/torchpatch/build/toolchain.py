@@ -35,10 +35,6 @@ class Toolchain:
     def clang(self) -> tuple[Path, Path]:
         return self.root / "bin/clang-19", self.root / "bin/clang++-19"
 
-    @property
-    def sysroot(self) -> Path:
-        return self.root / TRIPLE / "sysroot"
-
 
 def is_pinned(choice: str | None) -> bool:
     """Whether TOOLCHAIN asks for ours. Unset, it does wherever ours can run."""

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchpatch import log
-from torchpatch.author.commits import some
 from torchpatch.author.status import Status, line_status
 from torchpatch.cli import options
 from torchpatch.cli.request import Request
@@ -71,7 +70,7 @@ def _show_line(status: Status) -> None:
         ]
         _section("Not exported (make export)", rows)
     if tree.uncommitted:
-        print(f"\nUncommitted: {some(tree.uncommitted, 20)}")
+        print(f"\nUncommitted: {log.some(tree.uncommitted, 20)}")
     if tree.problem:
         print(f"\nCannot compare the commits with the patches: {tree.problem}")
     elif tree.applied and not tree.unexported:

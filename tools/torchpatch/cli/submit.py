@@ -5,7 +5,6 @@ import functools
 from pathlib import Path
 
 from torchpatch import log
-from torchpatch.author.commits import some
 from torchpatch.cli import options
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
@@ -117,4 +116,4 @@ def _show(stack: submit.Stack, line: str) -> None:
         action = f"updates {pull.url}" if pull.url else "new pull request"
         print(f"{number:>3}. {pull.commit.subject}")
         print(f"     {pull.patch.name}{private}: {action}")
-        print(f"     {some(pull.paths, 20)}", flush=True)
+        print(f"     {log.some(pull.paths, 20)}", flush=True)

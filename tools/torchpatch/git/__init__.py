@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from torchpatch import process
+from torchpatch import files, process
 from torchpatch.errors import Failure
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -91,6 +92,17 @@ def _trusted_folders() -> list[str]:
     return os.fsdecode(listed.stdout).splitlines()
 
 
+@functools.cache
+def require_recent_git() -> None:
+    """Older ones ignore the variables that shut out the user's configuration."""
+    printed = process.output(["git", "--version"])
+    if tuple(map(int, re.findall(r"\d+", printed)[:2])) < (2, 32):
+        raise Failure(
+            f"torchpatch needs git 2.32 or later, and this is {printed}",
+            "Without root: conda install -c conda-forge git",
+        )
+
+
 def run(
     repo: Path,
     *arguments: str | Path,
@@ -116,9 +128,17 @@ def fields(printed: bytes) -> list[str]:
     return os.fsdecode(printed).split("\0")[:-1]
 
 
-def init(repo: Path, branch: str, *, bare: bool = False) -> None:
+def init(repo: Path, branch: str = "torchpatch", *, bare: bool = False) -> None:
     repo.mkdir(parents=True, exist_ok=True)
     run(repo, "init", "--quiet", "--template=", "-b", branch, *(["--bare"] if bare else []))
+
+
+@contextlib.contextmanager
+def creating(repo: Path, *, bare: bool = False) -> Iterator[Path]:
+    """Yield a new repository to fill, which becomes `repo` if all goes well."""
+    with files.replacing(repo) as partial:
+        init(partial, bare=bare)
+        yield partial
 
 
 def top_level(folder: Path) -> Path | None:
@@ -136,15 +156,8 @@ def private_path(repo: Path, name: str) -> Path:
 
 def resolve(repo: Path, revision: str) -> str | None:
     """The id of the commit that `revision` names, if the repository has it."""
-    result = run(
-        repo,
-        "rev-parse",
-        "--verify",
-        "--quiet",
-        "--end-of-options",
-        f"{revision}^{{commit}}",
-        check=False,
-    )
+    options = ["--verify", "--quiet", "--end-of-options"]
+    result = run(repo, "rev-parse", *options, f"{revision}^{{commit}}", check=False)
     return None if result.returncode else result.stdout.decode().strip()
 
 
@@ -156,22 +169,6 @@ def is_ancestor(repo: Path, ancestor: str, descendant: str) -> bool:
     return (
         run(repo, "merge-base", "--is-ancestor", ancestor, descendant, check=False).returncode == 0
     )
-
-
-def commits_between(repo: Path, base: str, head: str) -> list[str]:
-    """The commits of `head` that `base` lacks, oldest first."""
-    return text(repo, "rev-list", "--reverse", f"{base}..{head}", "--").split()
-
-
-def touched_between(repo: Path, base: str, head: str) -> list[str]:
-    """The paths that each of those commits changes."""
-    listed = "".join(f"{commit}\n" for commit in commits_between(repo, base, head))
-    command = ["diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--name-only"]
-    return fields(run(repo, *command, stdin=listed.encode()).stdout)
-
-
-def message_of(repo: Path, commit: str) -> bytes:
-    return run(repo, "cat-file", "commit", commit).stdout.partition(b"\n\n")[2]
 
 
 def unfinished_operation(repo: Path) -> str | None:
@@ -197,6 +194,11 @@ def list_tree(repo: Path, tree: str) -> dict[str, Entry]:
     return entries
 
 
+def gitlinks(entries: Mapping[str, Entry]) -> dict[str, str]:
+    """The commit of each submodule among them."""
+    return {path: entry.oid for path, entry in entries.items() if entry.mode == SUBMODULE}
+
+
 def list_index(repo: Path, index: Path | None = None) -> dict[str, Entry]:
     entries = {}
     for line in fields(run(repo, "ls-files", "--stage", "-z", index=index).stdout):
@@ -218,6 +220,15 @@ def differences(repo: Path, old: str, new: str) -> dict[str, tuple[Entry | None,
             None if status == "D" else Entry(new_mode, new_oid),
         )
     return changes
+
+
+def read_blob(repo: Path, name: str) -> bytes:
+    """`name` is an id, or `commit:path`."""
+    return run(repo, "cat-file", "blob", name).stdout
+
+
+def has_object(repo: Path, name: str) -> bool:
+    return run(repo, "cat-file", "-e", name, check=False).returncode == 0
 
 
 def read_blobs(repo: Path, oids: Iterable[str]) -> Iterator[bytes]:
@@ -249,8 +260,8 @@ def write_blob(repo: Path, data: bytes) -> str:
 @contextlib.contextmanager
 def temporary_index(repo: Path, tree: str | None = None) -> Iterator[Path]:
     """An index of our own: of `tree`, or else a copy of the work tree's."""
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
-        index = Path(folder, "index")
+    with files.scratch() as folder:
+        index = folder / "index"
         if tree:
             run(repo, "read-tree", tree, index=index, config={"core.sparseCheckout": "false"})
         else:
@@ -266,11 +277,15 @@ def update_index(repo: Path, index: Path, entries: Mapping[str, Entry | None]) -
     run(repo, *command, stdin=os.fsencode("".join(lines)), index=index)
 
 
+def write_tree(repo: Path, index: Path) -> str:
+    return text(repo, "write-tree", index=index)
+
+
 def snapshot(repo: Path) -> str:
     """A tree of the work tree as it is, with edits and files that git does not ignore."""
     with temporary_index(repo) as index:
         run(repo, "add", "--all", index=index, user_config=True)
-        return text(repo, "write-tree", index=index)
+        return write_tree(repo, index)
 
 
 def commit_tree(

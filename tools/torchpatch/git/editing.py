@@ -3,12 +3,11 @@
 import functools
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import git, process
+from torchpatch import files, git, process
 from torchpatch.errors import Failure
 
 Edits = Mapping[str, git.Entry | None]
@@ -31,29 +30,6 @@ class Step:
     author: git.Identity
 
 
-@dataclass(frozen=True)
-class Logged:
-    id: str
-    tree: str
-    parents: tuple[str, ...]
-    author: git.Identity
-    committed: str
-    """The committer's date."""
-    message: str
-
-
-def log(repo: Path, *revisions: str) -> list[Logged]:
-    """The commits that `git log` lists for `revisions`, in its order."""
-    options = ["-z", "--date=raw", "--no-notes", "--no-mailmap"]
-    columns = "--format=%H%n%T%n%P%n%an%n%ae%n%ad%n%cd%n%B"
-    printed = git.run(repo, "log", *options, columns, *revisions, "--").stdout
-    rows = (one.split("\n", 7) for one in printed.decode(errors="replace").split("\0")[:-1])
-    return [
-        Logged(oid, tree, tuple(parents.split()), git.Identity(name, email, date), *rest)
-        for oid, tree, parents, name, email, date, *rest in rows
-    ]
-
-
 def diff(
     repo: Path, old: str, new: str, leave_out: Iterable[str], context: int, prefix: str = ""
 ) -> bytes:
@@ -73,13 +49,18 @@ def apply_to_index(repo: Path, index: Path, data: bytes, options: Sequence[str])
     return git.run(repo, "apply", "--cached", *options, stdin=data, index=index, check=False)
 
 
+def is_applied(repo: Path, index: Path, data: bytes, options: Sequence[str]) -> bool:
+    """Whether the diff could be taken back out of the index."""
+    return not apply_to_index(repo, index, data, [*options, "--check", "-R"]).returncode
+
+
 def named_blobs(repo: Path, data: bytes, options: Sequence[str]) -> dict[str, git.Entry]:
     """The files that a diff's `index` lines say it was made from. Empty unless `repo` has all."""
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
-        index = Path(folder, "index")
+    with files.scratch() as folder:
+        index = folder / "index"
         git.run(repo, "apply", *options, f"--build-fake-ancestor={index}", stdin=data, check=False)
         found = git.list_index(repo, index)
-    return found if all(read_blob(repo, one.oid) is not None for one in found.values()) else {}
+    return found if all(git.has_object(repo, one.oid) for one in found.values()) else {}
 
 
 def index_lines(repo: Path, index: Path) -> set[bytes]:
@@ -136,12 +117,6 @@ def _as_utf8(text: str) -> bytes:
     return _NO_CHARACTER.sub(lambda one: os.fsencode(one[0]).decode("latin-1"), text).encode()
 
 
-def read_blob(repo: Path, name: str) -> bytes | None:
-    """`name` is an id, or `commit:path`."""
-    result = git.run(repo, "cat-file", "blob", name, check=False)
-    return None if result.returncode else result.stdout
-
-
 def copy_blobs(source: Path, destination: Path, entries: Iterable[git.Entry | None]) -> None:
     wanted = [one.oid for one in entries if one and one.mode != git.SUBMODULE]
     for data in git.read_blobs(source, wanted):
@@ -165,19 +140,6 @@ def detach(repo: Path) -> None:
 def check_out(repo: Path, commit: str) -> None:
     """Detach HEAD at `commit`, discarding any edit."""
     git.run(repo, "checkout", "--quiet", "--force", "--detach", commit)
-
-
-def refs_holding(repo: Path, commit: str, *patterns: str) -> list[str]:
-    """The refs from which `commit` can be reached, apart from HEAD's own branch."""
-    options = ["--format=%(HEAD)%(refname)", "--contains", commit]
-    listed = git.text(repo, "for-each-ref", *options, *patterns).splitlines()
-    return [line[1:] for line in listed if not line.startswith("*")]
-
-
-def head_moves(repo: Path) -> list[tuple[str, str]]:
-    """HEAD's reflog, newest first: where it went, and why."""
-    listed = git.text(repo, "reflog", "--format=%H %gs", "HEAD", "--").splitlines()
-    return [(line[:40], line[41:]) for line in listed]
 
 
 def refresh_index(repo: Path, index: Path) -> None:
@@ -222,3 +184,12 @@ def own_identity(folder: Path) -> git.Identity | None:
 def set_origin(repo: Path, url: str) -> None:
     git.run(repo, "config", "remote.origin.url", url)
     git.run(repo, "config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
+
+
+def first_checkout(repo: Path, commit: str) -> None:
+    """Give a new repository its files, and its branch a commit."""
+    git.run(repo, "reset", "--quiet", "--hard", commit)
+
+
+def is_ignored(repo: Path, name: str) -> bool:
+    return git.run(repo, "check-ignore", "--quiet", name, check=False).returncode == 0

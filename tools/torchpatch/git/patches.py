@@ -1,12 +1,11 @@
 """What git can tell of a mailbox or a diff, without a repository."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import git
+from torchpatch import files, git
 
 # Headers in which git would decode, unfold, unquote and drop nothing, as ours are written.
 _PLAIN_HEADERS = re.compile(
@@ -33,8 +32,7 @@ def read_mailbox(data: bytes) -> list[Mail]:
     """Starting git costs more than all else in reading a series, so a plain mail is spared it."""
     if plain := _plain_mail(data):
         return [plain]
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as name:
-        folder = Path(name)
+    with files.scratch() as folder:
         mails = [data]
         if b"\nFrom " in data:
             git.run(folder, "mailsplit", "-b", "--keep-cr", "-o.", stdin=data)
@@ -75,6 +73,17 @@ def touched_paths(diff: bytes, options: Sequence[str]) -> set[str]:
 def created_paths(diff: bytes, options: Sequence[str]) -> set[str]:
     summary = _describe(diff, "--summary", *options).decode(errors="replace")
     return set(re.findall(r"(?m)^ create (?:mode \d+ )?(.*)$", summary))
+
+
+def apply_to_file(folder: Path, path: str, diff: bytes, options: Sequence[str]) -> None:
+    """Apply what `diff` does to `path`, if it can be, in a folder that is no work tree."""
+    outside = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    git.run(folder, "apply", *options, f"--include={path}", stdin=diff, check=False, env=outside)
+
+
+def excluding(path: str) -> str:
+    """The option that makes `git apply` pass over one file."""
+    return "--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 def _describe(diff: bytes, *options: str) -> bytes:

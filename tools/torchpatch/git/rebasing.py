@@ -84,12 +84,12 @@ def copy_work(repo: Path, ignored: Sequence[str], who: git.Identity) -> str:
     commit = "HEAD"
     with git.temporary_index(repo) as index:
         git.update_index(repo, index, dict.fromkeys(unmerged(repo)))
-        trees = {b"Staged\n": git.text(repo, "write-tree", index=index)}
+        trees = {b"Staged\n": git.write_tree(repo, index)}
         git.run(repo, "add", "--all", index=index, user_config=True)
         listed = "".join(f"{path}\0" for path in ignored).encode(errors="surrogateescape")
         command = ["update-index", "--add", "--replace", "-z", "--stdin"]
         git.run(repo, *command, stdin=listed, index=index, user_config=True)
-        trees[b"Files as they were\n"] = git.text(repo, "write-tree", index=index)
+        trees[b"Files as they were\n"] = git.write_tree(repo, index)
     for message, tree in trees.items():
         commit = git.commit_tree(repo, tree, commit, message, who, who)
     return commit

@@ -1,6 +1,5 @@
 """git's operations on other repositories. None waits for ever, and none stores a password."""
 
-import functools
 import os
 import posixpath
 import re
@@ -25,17 +24,6 @@ class Submodule(NamedTuple):
     url: str
 
 
-@functools.cache
-def require_recent_git() -> None:
-    """Older ones ignore the variables that shut out the user's configuration."""
-    printed = process.output(["git", "--version"])
-    if tuple(map(int, re.findall(r"\d+", printed)[:2])) < (2, 32):
-        raise Failure(
-            f"torchpatch needs git 2.32 or later, and this is {printed}",
-            "Without root: conda install -c conda-forge git",
-        )
-
-
 def without_login(url: str) -> str:
     return _LOGIN.sub(r"\1\2", url)
 
@@ -58,27 +46,15 @@ def fetch(
     return _watched(repo, arguments, config, {} if trusted else {"GIT_PROTOCOL_FROM_USER": "0"})
 
 
+def copy(source: Path, revision: str, repo: Path, ref: str) -> None:
+    """Bring a revision from a repository on this machine into `repo`, as `ref`."""
+    result = fetch(repo, source, f"+{revision}:{ref}")
+    if result.returncode:
+        raise Failure(f"could not copy {source} into {repo}", process.tail(result.stderr, 4))
+
+
 def origin(repo: Path) -> str | None:
     return os.fsdecode(_config(repo, "--get", "remote.origin.url")).removesuffix("\0") or None
-
-
-def roots(repo: Path, revision: str) -> list[str]:
-    """The commits without parents that `revision` descends from."""
-    listed = git.run(repo, "rev-list", "--max-parents=0", revision, "--", check=False)
-    return listed.stdout.decode().split()
-
-
-def first_checkout(repo: Path, commit: str) -> None:
-    """Give a new repository its files, and its branch a commit."""
-    git.run(repo, "reset", "--quiet", "--hard", commit)
-
-
-def write_tree(repo: Path, index: Path) -> str:
-    return git.text(repo, "write-tree", index=index)
-
-
-def is_ignored(repo: Path, name: str) -> bool:
-    return git.run(repo, "check-ignore", "--quiet", name, check=False).returncode == 0
 
 
 def submodules(repo: Path, tree: str, url: str) -> dict[str, Submodule]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchpatch import environments, files, git, log
 from torchpatch.errors import Failure
-from torchpatch.git import inspect
+from torchpatch.git import history
 from torchpatch.lint import lintrunner
 from torchpatch.lint.findings import Finding, Findings, introduced
 from torchpatch.lint.lintrunner import CONFIG, WHOLE_PROGRAM, Scratch
@@ -190,7 +190,7 @@ def _author(repo: Path, base: str, steps: Sequence[_Step], finding: Finding) -> 
     """The patch that wrote the line, or else the last to touch the file."""
     touching = [step for step in steps if finding.path in step.changes]
     if touching and finding.line:
-        commit = inspect.blame(repo, base, steps[-1].commit, finding.path, finding.line)
+        commit = history.blame(repo, base, steps[-1].commit, finding.path, finding.line)
         if commit != base:
             return next(one for one in touching if git.is_ancestor(repo, commit, one.commit)).patch
     return touching[-1].patch if touching else None
@@ -205,5 +205,5 @@ def _usable_linters(repo: Path, entries: Entries) -> list[str]:
     """None where the configuration is missing, or installs its linters as it runs them."""
     if CONFIG not in entries:
         return []
-    commands = lintrunner.configured_linters(inspect.blob(repo, entries[CONFIG].oid))
+    commands = lintrunner.configured_linters(git.read_blob(repo, entries[CONFIG].oid))
     return [] if any(words[:1] == ["uv"] for words in commands.values()) else list(commands)

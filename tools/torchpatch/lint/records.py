@@ -86,7 +86,7 @@ def _message_problems(patch: Patch) -> Iterator[str]:
         return
     if not statuses:
         yield f"it has no `Upstream-Status:` trailer ({_STATUSES})"
-    if not any(re.sub(r"(?m)^[\w-]+: .*$", "", one.body).strip() for one in patch.changes):
+    if not patch.trailers.prose:
         yield "its message does not say why the change is needed"
 
 

@@ -1,7 +1,6 @@
 """Runs the examples in an interpreter, and reads what they found."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,8 +45,7 @@ def survey(python: Path, jobs: int) -> Survey:
     env = dict(os.environ)
     if entries := env.get("PYTHONPATH"):
         env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries.split(os.pathsep)))
-    with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
+    with files.scratch() as folder:
         report, printed = folder / "report.json", folder / "printed"
         command: process.Command = [python, "-c", _START, GUEST.parent, report, str(jobs)]
         status = process.logged(command, printed, cwd=folder, env=env, timeout=SECONDS)

@@ -36,11 +36,7 @@ def locked(folders: Sequence[Path], *, writing: bool = False) -> Iterator[None]:
             # Locking the folder itself needs no right to write, and leaves no file.
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
-            try:
-                fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.info(f"Waiting for another run that is using {folder}")
-                fcntl.flock(descriptor, kind)
+            files.flock(descriptor, kind, folder)
             _held.add(key)
             stack.callback(_held.remove, key)
             recover(folder)

@@ -9,6 +9,8 @@ FILENAME = "Patch-Filename"
 """Ties a commit to its file through amends and rebases. It is never in a patch file."""
 STATUS = "Upstream-Status"
 PULL_REQUEST = "Pull-Request"
+SOURCE, PIN = "Torchpatch-Source", "Torchpatch-Pin"
+"""In a commit that stands for a release: where its files came from, and upstream's commit."""
 OURS = (FILENAME, STATUS, "Test", "Depends", "Prepares", "Needs-Build")
 """Those that mean nothing to upstream."""
 
@@ -69,6 +71,23 @@ class Trailers:
     @property
     def pull_requests(self) -> list[str]:
         return self.values(PULL_REQUEST)
+
+    @property
+    def merged_from(self) -> list[str]:
+        """The pull requests that upstream's bot names in a commit when it merges them."""
+        return self.values("Pull Request resolved")
+
+    @property
+    def filename(self) -> str | None:
+        return next(iter(self.values(FILENAME)), None)
+
+    @property
+    def prose(self) -> str:
+        """What is left without any trailer."""
+        return re.sub(r"(?m)^[\w-]+: .*$", "", self.text).strip()
+
+    def stands_for(self, origin: str, commit: str) -> bool:
+        return (self.values(SOURCE), self.values(PIN)) == ([origin], [commit])
 
     def _patch_names(self, key: str) -> list[str]:
         words = re.findall(r"[^,\s]+", " ".join(self.values(key)))

@@ -1,18 +1,19 @@
 """The commit that a series stands on, and how it gets into a repository."""
 
-import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from torchpatch import git, log, process
+from torchpatch import git, log
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.git import remotes
+from torchpatch.git import history, remotes
+from torchpatch.series import trailers
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Pin
+from torchpatch.series.trailers import Trailers
 from torchpatch.source import debian, download, official, remote, unpack
 
 Origin = Literal["git", "archive", "wheel"]
@@ -78,10 +79,10 @@ def find_base(repo: Path, pin: Pin) -> Base | None:
     """The pinned release as `repo` already has it."""
     if git.resolve(repo, pin.commit):
         return Base(pin.commit, "git")
-    for commit in remotes.roots(repo, git.resolve(repo, _ref(pin)) or "HEAD"):
-        pattern = rf"^Torchpatch-Source: (archive|wheel)\nTorchpatch-Pin: {pin.commit}$"
-        if found := re.search(pattern.encode(), git.message_of(repo, commit), re.MULTILINE):
-            return Base(commit, "archive" if found[1] == b"archive" else "wheel")
+    for root in history.roots(repo, git.resolve(repo, _ref(pin)) or "HEAD"):
+        for origin in DESCRIPTIONS:
+            if origin != "git" and Trailers(root.message).stands_for(origin, pin.commit):
+                return Base(root.id, origin)
     return None
 
 
@@ -96,7 +97,8 @@ def import_base(repo: Path, source: Source, pin: Pin) -> Base:
     """Bring the pinned release into `repo`, touching neither its HEAD nor its files."""
     origin = choose_origin(source, pin)
     if origin == "git":
-        _copy(remote.clone(source.cache, upstream(source, pin)), remote.BRANCH, repo, pin)
+        clone = remote.clone(source.cache, upstream(source, pin))
+        remotes.copy(clone, remote.BRANCH, repo, _ref(pin))
         return Base(pin.commit, origin)
     file = release_file(source, pin)
     contents = (
@@ -111,7 +113,7 @@ def synthesize_base(
 ) -> Base:
     """Commit the release's content. The same content gives the same id everywhere."""
     message = (
-        f"PyTorch {pin.version}\n\nTorchpatch-Source: {origin}\nTorchpatch-Pin: {pin.commit}\n"
+        f"PyTorch {pin.version}\n\n{trailers.SOURCE}: {origin}\n{trailers.PIN}: {pin.commit}\n"
     )
     return Base(git.import_root_commit(repo, _ref(pin), message, MAINTAINERS, contents), origin)
 
@@ -119,16 +121,9 @@ def synthesize_base(
 def import_fork(repo: Path, source: Source, pin: Pin, revision: str) -> str | None:
     """Bring a revision of PYTORCH_SRC into `repo`, and return its id."""
     wanted = upstream(source, pin)
-    _copy(
-        remote.clone(source.cache, wanted), remote.fork(source.cache, wanted, revision), repo, pin
-    )
+    ref = remote.fork(source.cache, wanted, revision)
+    remotes.copy(remote.clone(source.cache, wanted), ref, repo, _ref(pin))
     return git.resolve(repo, _ref(pin))
-
-
-def _copy(clone: Path, ref: str, repo: Path, pin: Pin) -> None:
-    result = remotes.fetch(repo, clone, f"+{ref}:{_ref(pin)}")
-    if result.returncode:
-        raise Failure(f"could not copy {clone} into {repo}", process.tail(result.stderr, 4))
 
 
 def _ref(pin: Pin) -> str:

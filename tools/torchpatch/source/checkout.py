@@ -42,11 +42,11 @@ def locate(source: Source) -> Path:
 
 def open_checkout(source: Source, pin: Pin) -> Checkout:
     """The checkout with its base in reach. An existing one keeps its HEAD and its files."""
-    remotes.require_recent_git()
+    git.require_recent_git()
     path = locate(source)
     managed = path == source.managed
     if managed and not (path.exists() and any(path.iterdir())):
-        with files.locked(path.with_name(f".{path.name}.lock"), str(path)):
+        with files.locked(path):
             if not (path.exists() and any(path.iterdir())):
                 _create(source, pin, path)
     top = git.top_level(path)
@@ -58,7 +58,7 @@ def open_checkout(source: Source, pin: Pin) -> Checkout:
     pinned = bases.find_base(path, pin)
     given_url = managed and source.given and path != Path(source.given).resolve()
     if managed and (pinned is None or (given_url and pinned.synthetic)):
-        with files.locked(git.private_path(path, "torchpatch/lock"), str(path)):
+        with files.locked(path, git.private_path(path, "torchpatch/lock")):
             pinned = bases.import_base(path, source, pin)
     if pinned is None:
         raise Failure(
@@ -103,8 +103,7 @@ def _is_bare(folder: Path) -> bool:
 
 
 def _create(source: Source, pin: Pin, path: Path) -> None:
-    with files.replacing(path) as partial:
-        git.init(partial, "torchpatch")
+    with git.creating(path) as partial:
         base = bases.import_base(partial, source, pin)
         if base.synthetic:
             for name, content in _INFO.items():
@@ -112,4 +111,4 @@ def _create(source: Source, pin: Pin, path: Path) -> None:
         else:
             editing.set_origin(partial, remotes.without_login(bases.clone_url(source, pin)))
         log.info(f"Writing {path}")
-        remotes.first_checkout(partial, base.commit)
+        editing.first_checkout(partial, base.commit)

@@ -73,9 +73,7 @@ def obtain(
 
 def checksum(cache: Cache, path: Path) -> str:
     """A file's SHA-256, computed again whenever the file has changed in any way."""
-    status = path.stat()
-    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-    record = cache.checksums / f"{path.name}.json"
+    stamp, record = files.stamp(path), cache.checksums / f"{path.name}.json"
     known = files.read_json(record)
     if known.get("stamp") != stamp:
         known = {"stamp": stamp, "sha256": files.sha256(path)}

@@ -27,8 +27,7 @@ def clone(cache: Cache, wanted: Wanted) -> Path:
         if not folder.exists():
             _require_network(cache, url)
             log.info(f"Cloning {url} at {commit[:12]}")
-            with files.replacing(folder) as partial:
-                git.init(partial, "torchpatch", bare=True)
+            with git.creating(folder, bare=True) as partial:
                 _fetch(partial, wanted, commit, BRANCH, f"could not clone {url}", depth=1)
                 if not git.resolve(partial, BRANCH):
                     raise Failure(f"{url} does not have the pinned commit {commit}")

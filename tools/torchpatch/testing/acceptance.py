@@ -93,7 +93,7 @@ class Acceptance:
         patterns: Sequence[str],
         more: Mapping[str, str],
     ) -> list[Task]:
-        folders = (self.lab.target.cache.root / "build", self.project.workspace / "pytorch")
+        folders = (self.lab.target.cache.builds, self.project.workspace / "pytorch")
         expected = {
             "version": wheel.name.split("-")[1],
             "commit": self.series.pin.commit,

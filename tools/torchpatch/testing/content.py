@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from torchpatch import files, git
-from torchpatch.git import inspect
 from torchpatch.series.patch import Patch, needs_no_compiler
 from torchpatch.testing.tasks import is_test_module
 from torchpatch.tree import mirror
@@ -22,7 +21,7 @@ class Content:
         self.base_tree = git.tree_of(repo, base)
         self.test_files = named_tests(patches).keys()
         self.changes = functools.cache(self._changes)
-        self.text = functools.cache(functools.partial(inspect.blob, repo))
+        self.text = functools.cache(functools.partial(git.read_blob, repo))
 
     def _changes(self, commit: str) -> dict[str, git.Entry | None]:
         differences = git.differences(self.repo, self.base, commit)

@@ -1,7 +1,6 @@
 """Runs any line's tests on a release's official wheel, and keeps the record of which pass."""
 
 import dataclasses
-import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import tomlkit
 from torchpatch import files
 from torchpatch.build.target import Target
 from torchpatch.errors import Failure
-from torchpatch.git import inspect
+from torchpatch.git.patches import apply_to_file
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
 from torchpatch.series.text import read_text
@@ -63,11 +62,10 @@ def helpers(lines: Iterable[Sequence[Patch]]) -> Loose:
     """The test helpers that these lines' patches add. Of several versions, the last counts."""
     found: dict[str, bytes] = {}
     for patches in lines:
-        with tempfile.TemporaryDirectory(prefix="torchpatch-") as name:
-            folder = Path(name)
+        with files.scratch() as folder:
             for patch in patches:
                 for path in (one for one in patch.paths if one.startswith(HELPERS)):
-                    inspect.apply_to_file(folder, path, patch.diff, patch.listed.options)
+                    apply_to_file(folder, path, patch.diff, patch.listed.options)
             found |= {str(at.relative_to(folder)): at.read_bytes() for at in folder.rglob("*.py")}
     return Loose(found)
 

@@ -6,7 +6,6 @@ import os
 import select
 import signal
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -57,7 +56,7 @@ class Server:
         while not (before := journal.read(record)).complete and not self.stop.is_set():
             journal.append(record, event="starting")
             in_use = _keep_only_kernels(kernels)
-            with _scratch() as scratch:
+            with files.scratch() as scratch:
                 orders = self._orders(task, scratch, kernels)
                 orders |= {"journal": str(record), "ended": list(before.tests)}
                 status = self._fork(orders, record)
@@ -128,7 +127,7 @@ def serving(
     env = {name: one for name, one in {**kept, **_VARIABLES, **runtime.variables}.items() if one}
     env["PATH"] = os.pathsep.join([str(runtime.python.parent), env.get("PATH", os.defpath)])
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(GUEST)]))
-    with _scratch() as scratch, (scratch / "log").open("wb") as log:
+    with files.scratch() as scratch, (scratch / "log").open("wb") as log:
         for modules in (WARM, ()) if runtime.has_torch else [()]:
             ours, theirs = socket.socketpair()
             command: process.Command = [runtime.python, GUEST / "torchpatch_server.py", *modules]
@@ -147,12 +146,6 @@ def serving(
                     return
         printed = process.tail((scratch / "log").read_bytes())
         raise Failure(f"pytest did not start in {runtime.python}", printed)
-
-
-@contextlib.contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="torchpatch-", ignore_cleanup_errors=True) as name:
-        yield Path(name)
 
 
 def _keep_only_kernels(cache: Path) -> Path:

@@ -1,7 +1,6 @@
 """Environments in which a wheel of PyTorch is really installed, with what its tests need."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -74,8 +73,8 @@ def dependencies(target: Target, series: Series, folder: Path, wheel: Path) -> P
 def pin_dependencies(target: Target, series: Series) -> None:
     """Write the line's requirements.txt. What the tests need too keeps the tests' release."""
     wanted = official.requirements(official.obtain(target.cache, series.pin, target.python))
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
-        tests, result = Path(folder, "tests.txt"), Path(folder, PINS)
+    with files.scratch() as folder:
+        tests, result = folder / "tests.txt", folder / PINS
         tests.write_bytes(environments.pins("patch-tests").read_bytes())
         environments.run_uv(
             target.cache, "pip", "compile", "--universal", "--python-version=3.11",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.errors import Failure
-from torchpatch.git import editing
+from torchpatch.git import editing, history
 from torchpatch.series.load import Selection, Series
 from torchpatch.source import remote
 from torchpatch.source.base import DESCRIPTIONS, Source, find_base
@@ -112,7 +112,7 @@ def _is_ours(repo: Path, head: str, state: State | None, applied: Applied) -> bo
 def _is_kept(repo: Path, commit: str, base: str) -> bool:
     """Whether `commit` stays reachable once HEAD's branch has moved onto `base`."""
     return git.is_ancestor(repo, commit, base) or any(
-        not ref.startswith(states.OWN_REFS) for ref in editing.refs_holding(repo, commit)
+        not ref.startswith(states.OWN_REFS) for ref in history.refs_holding(repo, commit)
     )
 
 

@@ -3,12 +3,11 @@
 import contextlib
 import itertools
 import re
-import tempfile
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import files, git, log, process
+from torchpatch import files, git, log
 from torchpatch.errors import Failure
 from torchpatch.git import editing
 from torchpatch.git.patches import touched_paths
@@ -94,8 +93,8 @@ def _commits(
     made = []
     patch, _, label = steps[0]
     reach = (_paths([patch]), label) if paths is None else (paths, None)
-    with tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
-        index = Path(folder, "index")
+    with files.scratch() as folder:
+        index = folder / "index"
         seed, inner = submodules.entries_near(repo, listing, *reach)
         git.update_index(repo, index, seed)
         before = editing.index_lines(repo, index)
@@ -160,19 +159,18 @@ def apply_change(repo: Path, index: Path, patch: Patch, change: Change, label: s
 
 
 def _apply_diff(repo: Path, index: Path, patch: Patch, diff: bytes, label: str) -> None:
-    def attempt(data: bytes, *more: str) -> process.Result:
-        return editing.apply_to_index(repo, index, data, [*patch.listed.options, *more])
-
+    options = patch.listed.options
     if outside := re.search(rb"(?m)^--- .*\n\+\+\+ (/(?!dev/null)[^\t\n]*)", diff):
-        if not patch.listed.options:
+        if not options:
             raise Failure(
                 f"{label} names {outside[1].decode(errors='replace')}, which is outside the tree"
             )
-    result = attempt(diff)
-    if result.returncode and patch.saved_with_crlf and not attempt(_hunks_in_crlf(diff)).returncode:
-        return
+    result = editing.apply_to_index(repo, index, diff, options)
     if result.returncode == 0:
         return
+    if patch.saved_with_crlf:
+        if editing.apply_to_index(repo, index, _hunks_in_crlf(diff), options).returncode == 0:
+            return
     printed = result.stderr.decode(errors="replace")
     reasons = [line.removeprefix("error: ") for line in printed.strip().splitlines()]
     if found := re.search(r"invalid path '(.*)'|'(.*)' is beyond a symbolic link", printed):
@@ -187,7 +185,7 @@ def _apply_diff(repo: Path, index: Path, patch: Patch, diff: bytes, label: str) 
         raise Failure(f"{label} is not a valid patch", *reasons[:3])
     else:
         cause = f"{label} does not apply"
-    if "-R" not in patch.listed.options and not attempt(diff, "--check", "-R").returncode:
+    if "-R" not in options and editing.is_applied(repo, index, diff, options):
         reasons = ["Its change is already there, so it can leave the series."]
     raise Conflict(patch, cause, *reasons[:3])
 

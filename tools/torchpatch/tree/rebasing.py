@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.errors import Failure
-from torchpatch.git import editing
+from torchpatch.git import editing, history
 from torchpatch.git import rebasing as git_rebase
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.tree import state as states
@@ -61,7 +61,7 @@ def read_rebasing(repo: Path) -> Rebasing | None:
     record = Rebasing(**fields)
     if git_rebase.under_way(repo) and not record.stopped:
         return record
-    steps = [why for _, why in editing.head_moves(repo)]
+    steps = [why for _, why in history.head_moves(repo)]
     since = itertools.takewhile(
         lambda why: not why.startswith(f"{git_rebase.ACTION} (start)"), steps
     )

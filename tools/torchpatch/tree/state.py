@@ -56,8 +56,8 @@ def state_file(repo: Path) -> Path:
 
 @contextlib.contextmanager
 def locked(repo: Path) -> Iterator[None]:
-    with files.locked((ours := folder(repo)) / "lock", str(repo)):
-        journal.recover(ours)
+    with files.locked(repo, folder(repo) / "lock"):
+        journal.recover(folder(repo))
         yield
 
 
@@ -67,7 +67,7 @@ def holding(source: Source, *, to_make: bool = False) -> Iterator[Path]:
     repo = locate(source)
     with contextlib.ExitStack() as stack:
         if to_make and repo == source.managed:
-            stack.enter_context(files.locked(repo.with_name(f".{repo.name}.lock"), str(repo)))
+            stack.enter_context(files.locked(repo))
         if is_checkout(repo):
             stack.enter_context(locked(repo))
         yield repo

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.errors import Failure
-from torchpatch.git import editing, remotes
+from torchpatch.git import editing, history, remotes
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Part, Pin
 from torchpatch.source import debian, remote, unpack
@@ -38,7 +38,7 @@ def provide(checkout: Checkout, pin: Pin, listing: Listing, paths: Set[str]) -> 
 
 
 def _check_out(source: Source, repo: Path, listing: Listing, paths: Set[str]) -> None:
-    for name, commit in _holding(gitlinks(listing), paths).items():
+    for name, commit in _holding(git.gitlinks(listing), paths).items():
         if not has(repo / name, commit) and name in git.list_index(repo):
             sources.check_out(source, repo, name)
             if not has(repo / name, commit):
@@ -67,8 +67,7 @@ def _unpack(source: Source, repo: Path, name: str, parts: list[Part]) -> None:
     if not (repo / name / ".git").exists():
         exclude = git.private_path(repo, "info/exclude")
         files.write(exclude, exclude.read_bytes() + f"/{name}/\n".encode())
-        with files.replacing(repo / name) as partial:
-            git.init(partial, "torchpatch")
+        with git.creating(repo / name) as partial:
             files.write(partial / ".git/info/attributes", b"* -text -ident -filter\n")
             editing.check_out(partial, root(partial))
     files.write_json(_record(repo), _unpacked(repo) | {name: root(repo / name)})
@@ -80,10 +79,6 @@ def _record(repo: Path) -> Path:
 
 def _unpacked(repo: Path) -> dict[str, str]:
     return files.read_json(_record(repo))
-
-
-def gitlinks(listing: Listing) -> dict[str, str]:
-    return {name: one.oid for name, one in listing.items() if one.mode == git.SUBMODULE}
 
 
 def _folders(paths: Iterable[str]) -> set[str]:
@@ -105,24 +100,20 @@ def has(folder: Path, commit: str) -> bool:
 
 def is_local(folder: Path, commit: str) -> bool:
     """Whether `commit` was made here, so that only its diff means anything elsewhere."""
-    unpublished = editing.log(
-        folder, "-1", "--ignore-missing", commit, "--not", "--remotes", "--tags"
-    )
-    return any(one.parents for one in unpublished)
+    found = history.unpublished(folder, commit)
+    return bool(found and found.parents)
 
 
 def is_users(folder: Path, commit: str) -> bool:
-    return (
-        is_local(folder, commit)
-        and editing.log(folder, "-1", commit)[0].committed != MAINTAINERS.date
-    )
+    found = history.unpublished(folder, commit)
+    return bool(found and found.parents and found.committed != MAINTAINERS.date)
 
 
 def reached(repo: Path, listing: Listing, paths: Set[str], provide: Provider | None) -> set[str]:
     """The submodules that hold any of `paths`."""
     if provide:
         provide(listing, paths)
-    return (_unpacked(repo) | gitlinks(listing)).keys() & _folders(paths)
+    return (_unpacked(repo) | git.gitlinks(listing)).keys() & _folders(paths)
 
 
 def any_inside(paths: Set[str], names: Set[str]) -> bool:
@@ -141,7 +132,7 @@ def entries_near(
     near = {
         name: one for name, one in listing.items() if name in wanted or name.startswith(prefixes)
     }
-    inner = _holding(_unpacked(repo) | gitlinks(near), paths) if label else {}
+    inner = _holding(_unpacked(repo) | git.gitlinks(near), paths) if label else {}
     for name, commit in inner.items():
         if not has(repo / name, commit):
             raise Failure(
@@ -163,7 +154,7 @@ def fold(repo: Path, inner: Mapping[str, str], step: editing.Step) -> editing.St
         folder = repo / name
         if below := {path: edits.pop(f"{name}/{path}") for path in _below(name, edits)}:
             editing.copy_blobs(repo, folder, below.values())
-            deeper = _holding(gitlinks(git.list_tree(folder, commit)), below.keys())
+            deeper = _holding(git.gitlinks(git.list_tree(folder, commit)), below.keys())
             there = fold(folder, deeper, dataclasses.replace(step, edits=below))
             (made,) = editing.commit_steps(folder, commit, [there], MAINTAINERS)
             edits[name] = git.Entry(git.SUBMODULE, made)

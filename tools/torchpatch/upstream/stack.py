@@ -28,7 +28,7 @@ def replay_on(
         running_file(repo).unlink(missing_ok=True)
     onto = record["onto"] if resuming else _fetch(remote, repo, offline)
     if (record.get("wanted"), record.get("onto")) == (wanted, onto) and record.get("head"):
-        return onto, read_commits(repo, f"{onto}..{record['head']}")
+        return onto, read_commits(repo, onto, record["head"])
     merging = Replay(repo, onto, ids, lambda commit, how: log.info(f"{commit.name}: {how}"))
     if not resuming:
         files.write_json(file, {"wanted": wanted, "onto": onto})

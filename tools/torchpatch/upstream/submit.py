@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import files, git, log, process
+from torchpatch import files, git, log
 from torchpatch.author import render, save, work
 from torchpatch.author.commits import Commit, read_commits
 from torchpatch.errors import Failure
@@ -76,16 +76,16 @@ def prepared(
     repo = source.managed.with_name("submit")
     with contextlib.ExitStack() as locks:
         locks.enter_context(states.holding(source, to_make=True))
-        locks.enter_context(files.locked(repo.with_name(".submit.lock"), str(repo)))
+        locks.enter_context(files.locked(repo))
         if not (repo / ".git").exists():
             with files.replacing(repo) as partial:
-                git.init(partial, "submit")
+                git.init(partial)
         locks.enter_context(states.locked(repo))
         _remember(repo)
         series = selection.load()
         choice, remote = choose(series), find_remote(url or series.pin.repository, branch)
         for patch in choice.chosen:
-            if patch.trailers.values("Pull Request resolved"):
+            if patch.trailers.merged_from:
                 raise Failure(
                     f"{patch.name} has a `Pull Request resolved:` line: it marks a merged commit",
                     NOT_SENT,
@@ -100,11 +100,9 @@ def prepared(
         state = idle_state(checkout.path)
         work.require_exported(selection, checkout.path, state)
         applied = compute(series, keep_fork(source.fork, checkout, state), state)
-        spec = f"+{applied.head}:refs/torchpatch/series"
-        if (fetched := remotes.fetch(repo, checkout.path, spec)).returncode:
-            raise process.failed(["git", "fetch", checkout.path], fetched.stderr)
+        remotes.copy(checkout.path, applied.head, repo, "refs/torchpatch/series")
         names = {filename_trailer(patch): patch for patch in choice.chosen}
-        chain = read_commits(repo, f"{applied.checkout.base.commit}..{applied.head}")
+        chain = read_commits(repo, applied.checkout.base.commit, applied.head)
         picks = [commit for commit in chain if commit.name in names]
         onto, commits = replay_on(remote, repo, picks, offline=source.cache.offline)
         yield Stack(
@@ -197,7 +195,7 @@ def _remember(repo: Path) -> list[str]:
     """Note what ghstack made of the last stack, even if that run was cut off."""
     if not (intent := files.read_json(_intent_file(repo))):
         return []
-    commits = read_commits(repo, f"{intent['onto']}..HEAD")
+    commits = read_commits(repo, intent["onto"], "HEAD")
     sent = dict(zip(intent["keys"], map(_ghstacks, commits), strict=False))
     sent = {key: values for key, values in sent.items() if trailers.PULL_REQUEST in values}
     if not intent["rehearsal"]:

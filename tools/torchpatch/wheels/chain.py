@@ -1,7 +1,6 @@
 """The Python-only patches as commits on the files of an official wheel."""
 
 import dataclasses
-import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from torchpatch import files, git, log
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
-from torchpatch.git.patches import created_paths
+from torchpatch.git.patches import created_paths, excluding
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch, needs_no_compiler
 from torchpatch.source import download, official
@@ -60,8 +59,7 @@ def chain_on(
     """The same in the bare repository `repo`, which is made from `sources` if it is not there."""
     kept, left_out = split_series(series)
     if not repo.is_dir():
-        with files.replacing(repo) as partial:
-            git.init(partial, "main", bare=True)
+        with git.creating(repo, bare=True) as partial:
             synthesize_base(partial, series.pin, "wheel", sources)
     base = find_base(repo, series.pin)
     if base is None:
@@ -120,7 +118,7 @@ def _within_wheel(patches: Sequence[Patch], present: set[str]) -> Iterator[Patch
         outside = {path for path in patch.paths - present if not is_installed(path)}
         absent = outside - created_paths(patch.diff, patch.listed.options) if outside else outside
         present |= (patch.paths - absent) | patch.test_files.keys()
-        excluded = ["--exclude=" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(absent)]
+        excluded = map(excluding, sorted(absent))
         listed = dataclasses.replace(patch.listed, options=(*patch.listed.options, *excluded))
         yield dataclasses.replace(patch, listed=listed) if absent else patch
 

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -28,12 +27,12 @@ def install(cache: Cache, series: Series, torch: Installed) -> None:
             f"{torch.site} has PyTorch {torch.release}, but this line pins {series.pin.version}",
             f"{_UNCHANGED} Without LINE, the environment's own is chosen.",
         )
-    with _held(torch), tempfile.TemporaryDirectory(prefix="torchpatch-") as folder:
+    with _held(torch), files.scratch() as folder:
         swapped = swap.official_files(torch)
         sources = _checked_sources(cache, series, torch, swapped)
         touched = {path for patch in series.patches if patch.python_only for path in patch.paths}
         contents = ((name, git.FILE, sources[name]) for name in sorted(touched & sources.keys()))
-        chain = chain_on(Path(folder, "chain.git"), series, torch.site, contents)
+        chain = chain_on(folder / "chain.git", series, torch.site, contents)
         changes = chain.changes()
         changes[MANIFEST] = repack.describe(series, chain, str(torch.version)).to_json()
         for name in changes.keys() - sources.keys() - swapped.keys():

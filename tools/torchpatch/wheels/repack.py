@@ -38,18 +38,13 @@ def patched_wheel(cache: Cache, series: Series, wheel: Path, dist: Path) -> tupl
         )
         key = files.digest(chain.head, manifest.to_json())
         with cache.locked(record):
-            if not path.exists() or files.read_json(record) != _stamp(path, key):
+            if not path.exists() or files.read_json(record).get(key) != files.stamp(path):
                 _write(source, chain.changes(), manifest, path)
-                files.write_json(record, _stamp(path, key))
+                files.write_json(record, {key: files.stamp(path)})
     patches = log.count(len(chain.patches), "patch")
     log.info(f"PyTorch {manifest.version} is {chain.wheel.name} with {patches}")
     report_left_out(chain)
     return path, chain
-
-
-def _stamp(path: Path, key: str) -> dict[str, object]:
-    status = path.stat()
-    return {"key": key, "file": [status.st_size, status.st_mtime_ns, status.st_ctime_ns]}
 
 
 def describe(series: Series, chain: WheelChain, version: str) -> Manifest:
