@@ -15,8 +15,9 @@ from torchpatch import environments
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.git import remotes
-from torchpatch.source import debian, download, index, submodules
+from torchpatch.source import debian, download, index
 from torchpatch.source.base import Source
+from torchpatch.source.checkout import check_out_submodule
 
 PASSWORD = "made-up-word"
 DATA = b"the pinned content"
@@ -145,7 +146,7 @@ def test_a_password_reaches_the_server_and_no_file(project, server, tmp_path):
         git(tmp_path / "www" / name, "update-server-info")
     url = f"{server}/upstream"
     said = project.run("apply", PYTORCH_SRC=url).stderr
-    submodules.check_out(
+    check_out_submodule(
         Source(Cache(project.cache), project.tree, url), project.tree, "third_party/gloo"
     )
     assert (project.tree / "third_party/gloo/gloo.h").exists() and PASSWORD not in said

@@ -21,7 +21,7 @@ from authoring import (
     three_patches,
 )
 from support import commit, git, numbered, write
-from torchpatch.series import journal
+from torchpatch.series import transaction
 
 CUT_OFF = 99
 
@@ -143,16 +143,16 @@ def test_a_reader_of_either_folder_ends_the_change_in_both(tmp_path, reader):
     old = {"ours/a": b"old", "ours/b": b"old", "team/c": b"old"}
     for count, wanted in enumerate([old, *[{"ours/a": b"new", "team/c": b"new"}] * 2], 1):
         write(tmp_path, old)
-        assert cut_off(lambda: journal.write(folders, writes), count, kill)
-        with journal.locked([tmp_path / reader]):
+        assert cut_off(lambda: transaction.write(folders, writes), count, kill)
+        with transaction.locked([tmp_path / reader]):
             assert contents(*folders) == wanted
 
 
 def test_an_edit_made_after_a_kill_is_kept(tmp_path):
     write(tmp_path, {"a": "old"})
-    assert cut_off(lambda: journal.write([tmp_path], {tmp_path / "a": b"new"}), 2, kill)
+    assert cut_off(lambda: transaction.write([tmp_path], {tmp_path / "a": b"new"}), 2, kill)
     write(tmp_path, {"a": "mine"})
-    with journal.locked([tmp_path]):
+    with transaction.locked([tmp_path]):
         assert sorted(contents(tmp_path).values()) == [b"mine", b"new"]
 
 

@@ -13,7 +13,8 @@ from torchpatch.build import recipe
 from torchpatch.build.submodules import snapshot
 from torchpatch.errors import Failure
 from torchpatch.git import require_recent_git
-from torchpatch.source import debian, submodules
+from torchpatch.source import debian
+from torchpatch.source.checkout import check_out_submodule
 from torchpatch.tree.apply import apply
 from torchpatch.tree.mirror import sync
 
@@ -188,7 +189,7 @@ def test_url_is_cloned_once_and_without_its_submodules(with_submodule, tmp_path)
 def test_one_submodule_is_checked_out_as_git_would_leave_it(with_submodule, tmp_path):
     project, url = with_submodule, with_submodule.upstream.as_uri()
     project.run("apply", PYTORCH_SRC=url)
-    submodules.check_out(project.source, project.tree, "third_party/gloo")
+    check_out_submodule(project.source, project.tree, "third_party/gloo")
     gloo = project.tree / "third_party/gloo"
     assert (gloo / "gloo.h").exists() and git(project.tree, "status", "--porcelain") == ""
     assert git(gloo, "remote", "get-url", "origin") == str(tmp_path / "gloo")

@@ -75,13 +75,16 @@ def run_uv(cache: Cache, *arguments: str | Path, stdin: bytes = b"") -> None:
     env["UV_PYTHON_DOWNLOADS"] = "never"
     if cache.offline:
         env["UV_OFFLINE"] = "1"
-    no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    more = ["--no-index"] if no_index and arguments[0] == "pip" else []
+    more = ["--no-index"] if not uses_index() and arguments[0] == "pip" else []
     command = [uv.find_uv_bin(), "--quiet", "--no-config", *arguments, *more]
     result = process.run(command, env=env, stdin=stdin, check=False)
     if result.returncode:
         advice = ["OFFLINE=1 uses only what `make fetch` cached."] if cache.offline else []
         raise Failure("could not set up a Python environment", process.tail(result.stderr), *advice)
+
+
+def uses_index() -> bool:
+    return pip_settings().get("no-index", "").lower() not in ("1", "true", "yes", "on")
 
 
 def clean_variables() -> dict[str, str]:

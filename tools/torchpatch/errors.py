@@ -1,4 +1,9 @@
-"""The one exception that the command line shows without a traceback."""
+"""The one exception that the command line shows without a traceback, and its common advice."""
+
+NOTHING_CHANGED = "Nothing was changed."
+UNCHANGED = "The checkout was not changed."
+NOTHING_WRITTEN = "No patch file was changed."
+NOT_SENT = "Nothing was sent."
 
 
 class Failure(Exception):

@@ -1,5 +1,6 @@
 """Where the project's own files are."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,9 @@ class Project:
         return self.root / "patches" / name
 
     def lines(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob("patches/*/base.toml"))
+        """Their names, with 2.6.0 before 2.11.0."""
+        names = sorted(path.parent.name for path in self.root.glob("patches/*/base.toml"))
+        return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
 
     def checkout(self, name: str) -> Path:
         return (self.workspace / "pytorch" / name).resolve()

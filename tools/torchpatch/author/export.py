@@ -6,9 +6,9 @@ from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.author import work
-from torchpatch.author.plan import NOTHING_WRITTEN, Choices, Plan
+from torchpatch.author.plan import Choices, Plan
 from torchpatch.author.save import save
-from torchpatch.errors import Failure
+from torchpatch.errors import NOTHING_WRITTEN, Failure
 from torchpatch.git import editing, history
 from torchpatch.series.load import Selection, Series
 from torchpatch.source.base import Source, find_base
@@ -36,7 +36,7 @@ def export(selection: Selection, source: Source, choices: Choices) -> Plan:
         if edits:
             log.warn(f"uncommitted edits are not exported: {log.some(edits)}")
         if plan.writes or git.resolve(repo, "HEAD") != state.head:
-            save(selection, plan, state.base, state.links or state.computed)
+            save(selection, plan, state.base, state.chain)
         newer = [one.name for one in plan.outcomes if one.change == "outdated" or one.reworded]
         if newer:
             log.warn(f"these files are newer than their commits: {log.some(newer)}")

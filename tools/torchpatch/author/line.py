@@ -9,14 +9,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchpatch import files, log
-from torchpatch.author import rebase, target
+from torchpatch.author import rebase, repin
 from torchpatch.author.rebase import Rebased
-from torchpatch.errors import Failure
 from torchpatch.project import Project
+from torchpatch.series.lines import nearest
 from torchpatch.series.load import Selection, Series
 from torchpatch.series.order import parse_line, spelled
 from torchpatch.series.patch import Patch
-from torchpatch.series.pin import read_pin
 from torchpatch.series.text import read_text
 from torchpatch.source.base import Source, find_base, import_base
 from torchpatch.source.checkout import open_checkout
@@ -42,19 +41,16 @@ def start(lab: Lab, project: Project, source: Source, version: str) -> Rebased |
                 return None
             near = Selection(nearest(project, Version(version))).load()
         log.info(f"Starting from line {near.line}")
-        _, pin = target.official_release(source.cache, lab.target.python, near.pin, version)
+        _, pin = repin.official_release(source.cache, lab.target.python, near.pin, version)
         checkout = open_checkout(source, pin)
         with states.locked(repo):
-            state = idle_state(repo)
-            rebase.require_ours(source, checkout, state, checkout.base.commit)
+            state, base = idle_state(repo), checkout.base.commit
+            rebase.require_ours(source, checkout, state, base)
             _draft(near, selection.folder)
             series = selection.load(pin)
             runtime.pin_dependencies(lab.target, series)
-            notes = _not_needed(lab, series)
-            record = Rebasing(
-                "", checkout.base.commit, target.text_of(pin), None, [], None, [], notes
-            )
-            record.asked, record.new_line = version, True
+            record = Rebasing(base, repin.text_of(pin), asked=version, new_line=True)
+            record.notes = _not_needed(lab, series)
             written_on = find_base(repo, near.pin) or import_base(repo, source, near.pin)
             rebase.begin(checkout, record, series, written_on.commit, None)
             return rebase.proceed(selection, source)
@@ -77,29 +73,13 @@ def check(lab: Lab, selection: Selection, source: Source) -> dict[str, Run]:
     return release.run_tests(lab, series, series.patches, patched=True)
 
 
-def nearest(project: Project, version: Version) -> Path:
-    """Of two that are equally near, the newer, since fixes are written there first."""
-
-    def distance(folder: Path) -> tuple[int, int, bool, int]:
-        other = Version(read_pin(folder / "base.toml").version)
-        major, minor = abs(other.major - version.major), abs(other.minor - version.minor)
-        return major, minor, other < version, abs(other.micro - version.micro)
-
-    if not project.lines():
-        raise Failure(f"{project.root} has no line to start from")
-    return min(map(project.line, project.lines()), key=distance)
-
-
 def _draft(near: Series, folder: Path) -> None:
     """List the files of `near` that a wheel can take, under the same headings."""
     if (folder / "series").exists():
         log.info(f"Going on with the draft {folder / 'series'}")
         return
-    compiled: list[str] = []
-    for patch in near.patches:
-        if not patch.python_only or {*compiled} & {*patch.trailers.depends}:
-            compiled.append(patch.name)
-    if compiled:
+    kept = {patch.name for patch in near.for_wheel.patches}
+    if compiled := [patch.name for patch in near.patches if patch.name not in kept]:
         log.warn(f"left out, since they need a compiler: {log.some(compiled)}")
     lines = []
     for line in read_text(near.folder / "series").splitlines(keepends=True):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from torchpatch import git, log
 from torchpatch.author.baseline import Known
+from torchpatch.errors import NOTHING_CHANGED
 from torchpatch.git import editing, history
 from torchpatch.series.mail import MAINTAINERS, Change
 from torchpatch.series.patch import Patch
 from torchpatch.series.trailers import FILENAME
 from torchpatch.tree.chain import Conflict, build_chain, commit_change, filename_trailer
-from torchpatch.tree.rebasing import NOTHING_CHANGED
 from torchpatch.tree.submodules import Provider, any_inside
 
 

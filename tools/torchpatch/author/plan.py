@@ -14,15 +14,13 @@ from torchpatch.author import listing, match, render, sharing
 from torchpatch.author.baseline import Known, by_name
 from torchpatch.author.commits import Commit
 from torchpatch.author.match import Group, is_extra
-from torchpatch.errors import Failure
+from torchpatch.errors import NOTHING_WRITTEN, Failure
 from torchpatch.series import trailers
 from torchpatch.series.load import Series, test_roots
 from torchpatch.series.order import PATCH_SUFFIXES, Listed
 from torchpatch.series.patch import Patch, read_patch
 from torchpatch.tree.chain import EXTRA_PREFIX
 from torchpatch.tree.state import APPLIED_REF
-
-NOTHING_WRITTEN = "No patch file was changed."
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git, log
-from torchpatch.author import replay, target, work
+from torchpatch.author import repin, replay, work
 from torchpatch.author.baseline import Known, by_name, read_baseline
 from torchpatch.author.commits import Commit, read_each
 from torchpatch.author.picks import make_picks, submodule_picks
 from torchpatch.author.plan import Choices, Plan
 from torchpatch.author.save import save
-from torchpatch.errors import Failure
+from torchpatch.errors import NOTHING_CHANGED, Failure
 from torchpatch.git import editing
 from torchpatch.series.load import Selection, Series
 from torchpatch.series.pin import Pin
@@ -30,7 +30,7 @@ from torchpatch.tree import state as states
 from torchpatch.tree.apply import apply, compute, keep_fork
 from torchpatch.tree.chain import Conflict
 from torchpatch.tree.move import move_submodules, settled_state
-from torchpatch.tree.rebasing import NOTHING_CHANGED, Rebasing
+from torchpatch.tree.rebasing import Rebasing
 from torchpatch.tree.state import State
 
 _DROPPED = (replay.TAKEN, replay.BY_REQUEST)
@@ -56,7 +56,7 @@ def start(selection: Selection, source: Source, python: Path, onto: str | None) 
             old_text = read_text(series.folder / "base.toml")
             pin, text = series.pin, None
             if onto:
-                pin, text = target.new_pin(source, python, series, pinned, onto)
+                pin, text = repin.new_pin(source, python, series, pinned, onto)
             checkout = keep_fork(source.fork, open_checkout(source, pin), state)
             if pin == series.pin and _applies(series, checkout, state):
                 log.info("Every patch applies: there is nothing to merge")
@@ -66,11 +66,9 @@ def start(selection: Selection, source: Source, python: Path, onto: str | None) 
             require_ours(source, pinned, state, base)
             _warn_of_losses(series, checkout)
             written_on = state.base if state and not onto else pinned.base.commit
-            extra = str(selection.extra) if selection.extra else None
-            record = Rebasing(
-                "", base, text, extra, [*selection.skip], source.fork and base, [], {}
-            )
-            record.asked, record.old_pin = onto or "", old_text
+            record = Rebasing(base, text, asked=onto or "", old_pin=old_text, skip=selection.skip)
+            record.extra = str(selection.extra) if selection.extra else None
+            record.fork = source.fork and base
             begin(pinned, record, series, written_on, state)
             return proceed(selection, source)
 
@@ -173,7 +171,7 @@ def _finish(
     pin = None
     if text := record.pin:
         if file.exists():
-            text = target.repinned(read_text(file), text, record.old_pin)
+            text = repin.repinned(read_text(file), text, record.old_pin)
         else:
             pin = Pin(*(tomllib.loads(text)[key] for key in ("version", "commit")))
         more[file] = text.encode(errors="surrogateescape")
@@ -227,12 +225,8 @@ def require_ours(source: Source, pinned: Checkout, state: State | None, onto: st
 
 
 def _warn_of_losses(series: Series, checkout: Checkout) -> None:
-    if series.skipped:
-        log.warn(
-            f"SKIP keeps these out of the rebase: {log.some(one.name for one in series.skipped)}"
-        )
+    if skipped := log.some(one.name for one in series.skipped):
+        log.warn(f"SKIP keeps these out of the rebase: {skipped}")
     if checkout.base.origin == "wheel":
-        if compiled := [one.name for one in series.patches if not one.python_only]:
-            log.warn(
-                f"a wheel has only Python files, so these cannot be carried: {log.some(compiled)}"
-            )
+        if compiled := log.some(one.name for one in series.patches if not one.python_only):
+            log.warn(f"a wheel has only Python files, so these cannot be carried: {compiled}")

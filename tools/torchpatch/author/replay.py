@@ -11,13 +11,13 @@ from pathlib import Path
 from torchpatch import files, git, log, process
 from torchpatch.author.commits import Commit, read_each
 from torchpatch.author.work import commits_above
-from torchpatch.errors import Failure
+from torchpatch.errors import NOTHING_CHANGED, Failure
 from torchpatch.git import editing, history, rebasing
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.trailers import Trailers
 from torchpatch.tree import state as states
 from torchpatch.tree.obstacles import above
-from torchpatch.tree.rebasing import NOTHING_CHANGED, keep_copy, leave_git, running_file
+from torchpatch.tree.rebasing import keep_copy, leave_git, running_file
 
 TAKEN = "upstream has it"
 BY_REQUEST = "by request"
@@ -107,10 +107,8 @@ class Replay:
         if marked := rebasing.with_markers(repo, staged := rebasing.staged(repo)):
             advice = "Edit them out, then `git add` the files again."
             raise Failure(f"conflict markers are left in {log.some(marked)}", advice)
-        if edits := rebasing.unstaged(repo):
-            raise Failure(
-                f"edits to {log.some(edits)} are not staged", "`git add` them, or undo them."
-            )
+        if edits := log.some(rebasing.unstaged(repo)):
+            raise Failure(f"edits to {edits} are not staged", "`git add` them, or undo them.")
         if commit:
             self.note(commit, RESOLVED)
             if staged:

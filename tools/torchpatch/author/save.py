@@ -9,10 +9,10 @@ from torchpatch import files, git, log
 from torchpatch.author import sharing
 from torchpatch.author.baseline import OUTDATED, Known, baseline_files
 from torchpatch.author.match import is_extra
-from torchpatch.author.plan import NOTHING_WRITTEN, Outcome, Plan
-from torchpatch.errors import Failure
+from torchpatch.author.plan import Outcome, Plan
+from torchpatch.errors import NOTHING_WRITTEN, Failure
 from torchpatch.git import editing
-from torchpatch.series import journal
+from torchpatch.series import transaction
 from torchpatch.series.load import Selection, check_dependencies, test_roots
 from torchpatch.series.order import Listed
 from torchpatch.series.patch import Patch, read_patch
@@ -28,7 +28,7 @@ def save(
     plan: Plan,
     base: str,
     links: Sequence[Link] = (),
-    more: journal.Writes | None = None,
+    more: transaction.Writes | None = None,
 ) -> None:
     """Write the plan and `more`, with the record that the patch files account for HEAD.
 
@@ -54,7 +54,7 @@ def save(
 
 
 def write(
-    selection: Selection, repo: Path, writes: journal.Writes, records: journal.Writes
+    selection: Selection, repo: Path, writes: transaction.Writes, records: transaction.Writes
 ) -> None:
     """Change the user's files and `repo`'s records as one, keeping copies of the first."""
     ours = states.folder(repo)
@@ -63,7 +63,7 @@ def write(
             old, folder = path.read_bytes(), ours / ("deleted" if data is None else "replaced")
             copies = (folder / (path.name + f".~{n}~" * (n > 0)) for n in itertools.count())
             files.write(next(c for c in copies if not c.exists() or c.read_bytes() == old), old)
-    journal.write([*selection.roots, ours], {**writes, **records})
+    transaction.write([*selection.roots, ours], {**writes, **records})
     if any(data is None and not path.is_relative_to(ours) for path, data in writes.items()):
         log.info(f"Copies of the deleted files are in {ours / 'deleted'}")
 

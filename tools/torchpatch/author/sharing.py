@@ -25,8 +25,8 @@ def other_users(series: Series) -> dict[Path, list[Path]]:
             for path in {*_files_of(folder)} if folder != series.folder else ():
                 users[path].append(folder)
         except Failure as error:
-            advice = "Repair that line first: it may share files with this one."
-            raise Failure(error.cause, *error.advice, advice) from None
+            error.advice += ("Repair that line first: it may share files with this one.",)
+            raise
     return dict(users)
 
 
@@ -61,7 +61,7 @@ def _conflict(folder: Path, source: Source, repo: Path) -> str | None:
         theirs = Source(source.cache, own, debian_mirror=source.debian_mirror)
         base = find_base(repo, series.pin) or import_base(repo, theirs, series.pin)
         state = states.read_state(repo)
-        build_chain(repo, base.commit, series.patches, state.links if state else ())
+        build_chain(repo, base.commit, series.patches, state.chain if state else ())
     except Conflict as error:
         return error.cause
     except Failure as error:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from torchpatch import git
 from torchpatch.author import work
-from torchpatch.author.plan import NOTHING_WRITTEN, Choices, Plan
-from torchpatch.errors import Failure
+from torchpatch.author.plan import Choices, Plan
+from torchpatch.errors import NOTHING_CHANGED, NOTHING_WRITTEN, Failure
 from torchpatch.git import editing
 from torchpatch.series.load import Selection, Series
 from torchpatch.source.base import Source, find_base
@@ -14,17 +14,13 @@ from torchpatch.tree import rebasing
 from torchpatch.tree import state as states
 from torchpatch.tree.chain import filename_trailer
 from torchpatch.tree.move import settled_state
+from torchpatch.wheels.manifest import PatchRecord, patch_record
 
-_REASSURING = (NOTHING_WRITTEN, rebasing.NOTHING_CHANGED)
+_REASSURING = (NOTHING_WRITTEN, NOTHING_CHANGED)
 
 
 @dataclass(frozen=True)
-class PatchStatus:
-    name: str
-    subject: str
-    upstream_status: str | None
-    extra: bool
-    sha256: str
+class PatchStatus(PatchRecord):
     state: str
     """applied, not applied, skipped, amended, dropped, outdated or unknown."""
 
@@ -74,11 +70,7 @@ def line_status(selection: Selection, source: Source) -> Status:
             "skipped" if patch.path in skipped else "unknown" if tree.problem else "not applied"
         )
         state = changes.get(filename_trailer(patch), absent).replace("unchanged", "applied")
-        patches.append(
-            PatchStatus(
-                patch.name, patch.subject, patch.trailers.status, patch.extra, patch.sha256, state
-            )
-        )
+        patches.append(PatchStatus(**vars(patch_record(patch)), state=state))
     base = {"version": series.pin.version, "commit": series.pin.commit}
     return Status(series.line, base, tree, patches)
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from torchpatch import git, log
 from torchpatch.author.baseline import by_name, read_baseline
 from torchpatch.author.commits import Commit, read_commits
-from torchpatch.author.plan import NOTHING_WRITTEN, Choices, Plan
-from torchpatch.errors import Failure
+from torchpatch.author.plan import Choices, Plan
+from torchpatch.errors import NOTHING_CHANGED, NOTHING_WRITTEN, Failure
 from torchpatch.series.load import Selection, Series
-from torchpatch.tree.rebasing import NOTHING_CHANGED
 from torchpatch.tree.state import State
 
 

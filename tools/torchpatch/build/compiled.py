@@ -136,7 +136,7 @@ def _compile(target: Target, applied: Applied, site: Site, tree: str) -> None:
         else:
             _list(site, env, None, lambda: scikit_build.build(site, env, jobs, site.package))
     except ninja.StepFailed as error:
-        raise diagnose.explain(error.printed, site, series.patches) from None
+        raise diagnose.explain(str(error), site, series.patches) from None
     if "native" not in done or not (site.package / "tag").exists():
         members = files.read_json(site.package / "listed.json")["files"]
         files.write(site.package / "tag", libraries.wheel_tag(site, members).encode())

@@ -21,10 +21,6 @@ _FILE_CLOCK_LAG = 0.02
 class StepFailed(Exception):
     """Carries what was printed from the first error on."""
 
-    def __init__(self, printed: str) -> None:
-        super().__init__(printed)
-        self.printed = printed
-
 
 def build(site: Site, env: Mapping[str, str], jobs: int, target: str) -> None:
     listed = process.output(["ninja", "-t", "targets", "all"], cwd=site.build, env=env)
@@ -92,10 +88,9 @@ def _write_checksum(site: Site, env: Mapping[str, str], header: str) -> None:
     checksum = site.build / f"{header}.sum"
     if checksum.exists() and checksum.stat().st_mtime_ns > (site.build / header).stat().st_mtime_ns:
         return
-    listed = process.output(["ninja", "-t", "deps", header], cwd=site.build, env=env).splitlines()[
-        1:
-    ]
-    inputs = {os.path.realpath(site.build / line.strip()) for line in listed if line.strip()}
+    listed = process.output(["ninja", "-t", "deps", header], cwd=site.build, env=env)
+    names = filter(None, map(str.strip, listed.splitlines()[1:]))
+    inputs = {os.path.realpath(site.build / name) for name in names}
     total = hashlib.sha256()
     for name, path in sorted((site.portable(os.fsencode(path)), path) for path in inputs):
         content = site.portable(Path(path).read_bytes())

@@ -5,35 +5,24 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from torchpatch import files
 from torchpatch.build.site import Site
+from torchpatch.source.official import VERSION_FILE
 from torchpatch.wheels import wheelzip
 from torchpatch.wheels.manifest import MANIFEST, Manifest, stamp_metadata, stamp_version_file
-
-_VERSION_FILE = "torch/version.py"
-
-
-@dataclass(frozen=True)
-class WheelContents:
-    files: Mapping[str, str]
-    """Each member's path on disk, by its name in the wheel."""
-    dist_info: Path
-    tag: str
 
 
 def package(site: Site, manifest: Manifest, dist: Path) -> Path:
     listed = files.read_json(site.package / "listed.json")
     tag = (site.package / "tag").read_text()
-    contents = WheelContents(listed["files"], Path(listed["dist_info"]), tag)
+    paths = listed["files"]  # Each member's path on disk, by its name in the wheel.
     last, record = site.folder / "last.whl", site.folder / "packaged.json"
     dist_info = f"torch-{manifest.version}.dist-info"
-    stamped = _stamped_members(site, contents, manifest, dist_info)
-    stamps = {
-        name: _stamp(path) for name, path in sorted(contents.files.items()) if name not in stamped
-    }
+    stamped = _stamped_members(site, listed, tag, manifest, dist_info)
+    stamps = {name: _stamp(path) for name, path in sorted(paths.items()) if name not in stamped}
     key = files.digest(*stamped.values())
     known = files.read_json(record)
     if not last.exists() or known.get("wheel") != _stamp(last):
@@ -47,11 +36,11 @@ def package(site: Site, manifest: Manifest, dist: Path) -> Path:
                 if previous and known["stamps"].get(name) == stamp:
                     writer.copy(previous, name)
                 else:
-                    writer.add_file(name, contents.files[name])
+                    writer.add_file(name, paths[name])
             for name, data in stamped.items():
                 writer.add_bytes(name, data)
         files.write_json(record, {"key": key, "stamps": stamps, "wheel": _stamp(last)})
-    wheel = dist / f"torch-{manifest.version}-{contents.tag}.whl"
+    wheel = dist / f"torch-{manifest.version}-{tag}.whl"
     if not (wheel.exists() and _stamp(wheel) == _stamp(last)):
         with files.replacing(wheel) as partial:
             try:
@@ -67,25 +56,26 @@ def _stamp(path: Path | str) -> str:
 
 
 def _stamped_members(
-    site: Site, contents: WheelContents, manifest: Manifest, dist_info: str
+    site: Site, listed: Mapping[str, Any], tag: str, manifest: Manifest, dist_info: str
 ) -> dict[str, bytes]:
     """The members that name the version, which is why a new version recompiles nothing."""
-    version = stamp_version_file(Path(contents.files[_VERSION_FILE]).read_bytes(), manifest.version)
+    built, metadata = Path(listed["files"][VERSION_FILE]), Path(listed["dist_info"])
+    version = stamp_version_file(built.read_bytes(), manifest.version)
     commit = manifest.base.get("fork", manifest.base["commit"])
     version = re.sub(rb"(?m)^git_version = .*", f"git_version = {commit!r}".encode(), version)
     # The dev profile is CMake's Debug in name only: its assertions are off, as in a release.
     if manifest.profile == "dev":
         version = version.replace(b"debug = True", b"debug = False")
-    members = {_VERSION_FILE: version, MANIFEST: manifest.to_json()}
-    for path in sorted(path for path in contents.dist_info.rglob("*") if path.is_file()):
-        members[f"{dist_info}/{path.relative_to(contents.dist_info)}"] = path.read_bytes()
+    members = {VERSION_FILE: version, MANIFEST: manifest.to_json()}
+    for path in sorted(path for path in metadata.rglob("*") if path.is_file()):
+        members[f"{dist_info}/{path.relative_to(metadata)}"] = path.read_bytes()
     for name, path in _licences(site).items():
         members[f"{dist_info}/licenses/{name}"] = path.read_bytes()
     members[f"{dist_info}/METADATA"] = stamp_metadata(
         members[f"{dist_info}/METADATA"], manifest.version
     )
     members[f"{dist_info}/WHEEL"] = (
-        f"Wheel-Version: 1.0\nGenerator: torchpatch\nRoot-Is-Purelib: false\nTag: {contents.tag}\n"
+        f"Wheel-Version: 1.0\nGenerator: torchpatch\nRoot-Is-Purelib: false\nTag: {tag}\n"
     ).encode()
     return members
 

@@ -9,10 +9,9 @@ from torchpatch.errors import Failure
 from torchpatch.series.load import Series, read_folder
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Part, Pin
-from torchpatch.source import checkout as checkouts
 from torchpatch.source import debian, unpack
 from torchpatch.source.base import Source, clone_url
-from torchpatch.source.submodules import url_of
+from torchpatch.source.checkout import fetch, locate, url_of
 from torchpatch.tree import mirror
 from torchpatch.tree.apply import Applied
 from torchpatch.tree.chain import apply_change
@@ -43,9 +42,9 @@ def contents(
 
 def fetch_third_parties(source: Source, pin: Pin, chosen: Mapping[str, str]) -> None:
     """Put in the cache what `contents` needs besides the checkout."""
-    if found := checkouts.fetch(source, pin):
+    if found := fetch(source, pin):
         repo, revision = found
-        url = url_of(source, repo) if repo == checkouts.locate(source) else clone_url(source, pin)
+        url = url_of(source, repo) if repo == locate(source) else clone_url(source, pin)
         submodules.contents(source.cache, repo, revision, url, chosen)
     elif pin.archive:
         for part in pin.archive.third_party:

@@ -16,7 +16,7 @@ from torchpatch.series.load import series_hash
 from torchpatch.source.base import find_base
 from torchpatch.tree import state
 from torchpatch.tree.apply import Applied
-from torchpatch.wheels.manifest import LeftOut, Manifest, local_version, patch_records
+from torchpatch.wheels.manifest import LeftOut, Manifest, local_version, patch_record
 
 
 def build_wheel(target: Target, applied: Applied, dist: Path) -> Path:
@@ -74,7 +74,7 @@ def _describe(
         synthetic_base=base.synthetic,
         profile=target.profile,
         series_hash=digest,
-        patches=patch_records(series.patches),
+        patches=tuple(map(patch_record, series.patches)),
         left_out=tuple(LeftOut(patch.name, "SKIP") for patch in series.skipped),
         local_changes=local_changes,
         toolchain=toolchain,

@@ -1,9 +1,10 @@
-"""Shows the steps' messages on standard error."""
+"""Shows the steps' messages on standard error, and tables on standard output."""
 
 import logging
 import shutil
 import sys
 import time
+from collections.abc import Sequence
 
 from torchpatch import log
 
@@ -36,3 +37,9 @@ def attach(*, debug: bool) -> logging.Logger:
     logger.setLevel(logging.DEBUG if debug else logging.INFO)
     logger.propagate = False
     return logger
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print(indent + "  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)

@@ -4,8 +4,8 @@ import re
 
 from torchpatch import log
 from torchpatch.author import line, rebase
-from torchpatch.cli import build, options
-from torchpatch.cli.rebase import ABORT, CONTINUE, DROP, is_resuming, show
+from torchpatch.cli import build, console, options
+from torchpatch.cli.rebase import ABORT, CONTINUE, DROP, is_resuming
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
 from torchpatch.series.load import Selection
@@ -15,17 +15,17 @@ from torchpatch.testing.lab import Lab
 
 def _release(text: str) -> str:
     if not re.fullmatch(r"\d+\.\d+\.\d+", text):
-        raise ValueError("is not a release such as 2.15.0")
+        raise ValueError("is not a release such as 2.17.0")
     return text
 
 
-VERSION = options.value("VERSION", "the release, such as 2.15.0", _release, typed_only=True)
+VERSION = options.value("VERSION", "the release, such as 2.17.0", _release, typed_only=True)
 OPTIONS = (VERSION, CONTINUE, DROP, ABORT, build.TOOLCHAIN)
 
 
 def run(request: Request) -> int:
     if not (version := request[VERSION]):
-        raise Failure("name the release", "For example: make line VERSION=2.15.0")
+        raise Failure("name the release", "For example: make line VERSION=2.17.0")
     project, lab = request.project, Lab(build.target_of(request))
     selection = Selection(project.line(version))
     mirror = request[options.DEBIAN_MIRROR]
@@ -38,7 +38,7 @@ def run(request: Request) -> int:
     else:
         done = rebase.proceed(selection, source, drop=request[DROP])
     if done:
-        show(done)
+        console.table([*done.outcomes.items()])
     else:
         log.info(f"Line {version} is there already, so only its tests are run")
     runs = line.check(lab, selection, source)

@@ -2,7 +2,7 @@
 
 from torchpatch.author import rebase
 from torchpatch.author.save import check_other_lines
-from torchpatch.cli import options
+from torchpatch.cli import console, options
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
 
@@ -30,7 +30,7 @@ def run(request: Request) -> int:
     else:
         done = rebase.proceed(selection, source, drop=request[DROP])
     if done:
-        show(done)
+        console.table([*done.outcomes.items()])
         check_other_lines(done.plan, source)
     return 0
 
@@ -40,9 +40,3 @@ def is_resuming(request: Request) -> bool:
     if given > 1:
         raise Failure("give only one of CONTINUE, DROP and ABORT")
     return bool(given)
-
-
-def show(done: rebase.Rebased) -> None:
-    width = max(map(len, done.outcomes), default=0)
-    for name, outcome in done.outcomes.items():
-        print(f"{name:<{width}}  {outcome}", flush=True)

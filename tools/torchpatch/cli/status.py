@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torchpatch import log
 from torchpatch.author.status import Status, line_status
-from torchpatch.cli import options
+from torchpatch.cli import console, options
 from torchpatch.cli.request import Request
 from torchpatch.source.base import DESCRIPTIONS
 from torchpatch.wheels.manifest import Manifest, read_manifest
@@ -56,7 +56,7 @@ def _show_line(status: Status) -> None:
         ("Applied on", f"{tree.fork}, not on the pin" if tree.fork else ""),
         ("Checkout", tree.path + ("" if tree.applied else " (not applied yet: make apply)")),
     ]
-    _table([(f"{name}:", value) for name, value in facts if value])
+    console.table([(f"{name}:", value) for name, value in facts if value])
     _section(
         log.count(len(status.patches), "patch"),
         [
@@ -90,7 +90,7 @@ def _show_manifest(manifest: Manifest) -> None:
         ("Toolchain", ", ".join(f"{name} {value}" for name, value in manifest.toolchain.items())),
         ("ABI", abi),
     ]
-    _table([(f"{name}:", value) for name, value in facts if value])
+    console.table([(f"{name}:", value) for name, value in facts if value])
     _section(
         log.count(len(manifest.patches), "patch"),
         [
@@ -110,10 +110,4 @@ def _named(name: str, extra: bool) -> str:
 
 def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
     print(f"\n{title}{':' if rows else ''}")
-    _table(rows, "  ")
-
-
-def _table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+    console.table(rows, "  ")

@@ -9,6 +9,7 @@ from torchpatch.cli import options
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
 from torchpatch.project import DEFAULT_LINE
+from torchpatch.series.lines import releases
 from torchpatch.series.load import Selection
 from torchpatch.source.base import Source
 from torchpatch.upstream import choose, submit
@@ -44,7 +45,7 @@ def run(request: Request) -> int:
     if request[LINE] or request[options.SERIES]:
         folders = [request.selection_of(request[LINE] or DEFAULT_LINE).folder]
     else:
-        folders = choose.newest_first(request.project)
+        folders = list(reversed(releases(request.project)))
     topics, words, names = choose.topics(folders), request[TOPIC], request[PATCH]
     confirmed = request[CONFIRM]
     if (words and names) or (confirmed and not words and not names):

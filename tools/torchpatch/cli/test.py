@@ -3,11 +3,10 @@
 import collections
 import textwrap
 
-from packaging.version import Version
-
 from torchpatch.cli import build, options, wheel
 from torchpatch.cli.request import Request
 from torchpatch.errors import Failure
+from torchpatch.series.lines import releases
 from torchpatch.series.load import Selection, Series
 from torchpatch.source import official
 from torchpatch.testing.acceptance import Acceptance
@@ -50,9 +49,8 @@ def run(request: Request) -> int:
 
 def every_line(request: Request) -> list[Series]:
     """The project's own lines, oldest first; none for a SERIES of the user's."""
-    names = [] if request[options.SERIES] else request.project.lines()
-    lines = (Selection(request.project.line(name)).load() for name in names)
-    return sorted(lines, key=lambda one: Version(one.pin.version))
+    folders = {} if request[options.SERIES] else releases(request.project)
+    return [Selection(folder).load() for folder in folders]
 
 
 def show(results: Results) -> int:

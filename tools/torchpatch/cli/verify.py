@@ -19,7 +19,7 @@ from torchpatch.verify.limited import LimitedLab
 from torchpatch.verify.plan import Plan, read_plan, suite_name
 from torchpatch.verify.run import Scope, verify
 from torchpatch.verify.sources import Sources
-from torchpatch.verify.subject import checkout_subject, for_wheel, has_wheel, wheel_subject
+from torchpatch.verify.subject import checkout_subject, has_wheel, wheel_subject
 
 PARTS = ("patches", "suites", "behaviours")
 
@@ -100,7 +100,7 @@ def _scope(request: Request, series: Series, plan: Plan) -> Scope:
     parts = tuple(part for part in named if named[part]) or request[ONLY] or PARTS
     if request[ONLY] and not set(parts) <= set(request[ONLY]):
         raise Failure(f"ONLY={','.join(request[ONLY])} rules out what PATCH or SUITE names")
-    possible = for_wheel(series).patches if request[PYTHON_ONLY] else series.patches
+    possible = series.for_wheel.patches if request[PYTHON_ONLY] else series.patches
     chosen = [find_patch(name, series.patches) for name in request[PATCH]]
     if passed_over := [patch.name for patch in chosen if patch not in possible]:
         raise Failure(f"{passed_over[0]} needs the compiler", "Run this without PYTHON_ONLY.")

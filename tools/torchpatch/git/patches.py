@@ -1,5 +1,6 @@
 """What git can tell of a mailbox or a diff, without a repository."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,14 +61,15 @@ def _read_mail(folder: Path, mail: bytes) -> Mail:
     return Mail(headers, (folder / "body").read_bytes(), (folder / "rest").read_bytes())
 
 
-def touched_paths(diff: bytes, options: Sequence[str]) -> set[str]:
+@functools.cache  # Most patches are in several lines.
+def touched_paths(diff: bytes, options: tuple[str, ...]) -> frozenset[str]:
     """The files that `git apply` would change, under their old and their new names."""
     forward = [option for option in options if option != "-R"]
-    return {
+    return frozenset(
         line.split("\t", 2)[2]
         for direction in ([], ["-R"])
         for line in git.fields(_describe(diff, "--numstat", "-z", *forward, *direction))
-    }
+    )
 
 
 def created_paths(diff: bytes, options: Sequence[str]) -> set[str]:

@@ -53,10 +53,7 @@ def check_patches(
     """
     checkout = open_checkout(source, series.pin)
     repo, base = checkout.path, checkout.base.commit
-    commits = [
-        base,
-        *(one.commit for one in compute(series, checkout, state.read_state(repo)).links),
-    ]
+    commits = compute(series, checkout, state.read_state(repo)).commits
     steps = [
         _Step(patch, commit, git.differences(repo, parent, commit))
         for patch, (parent, commit) in zip(series.patches, itertools.pairwise(commits), strict=True)

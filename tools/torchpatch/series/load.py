@@ -1,15 +1,16 @@
 """A whole series: a line's patches, less SKIP, then the user's EXTRA."""
 
 import contextlib
+import dataclasses
 import difflib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, log
 from torchpatch.errors import Failure
-from torchpatch.series import journal
+from torchpatch.series import transaction
 from torchpatch.series.order import PATCH_SUFFIXES, Listed, patch_files, read_order
 from torchpatch.series.patch import Patch, read_patch
 from torchpatch.series.pin import Pin, read_pin
@@ -25,6 +26,14 @@ class Series:
     @property
     def line(self) -> str:
         return self.folder.name
+
+    @property
+    def for_wheel(self) -> "Series":
+        """Without the patches that need a compiler, and those that depend on them."""
+        compiled = {patch.name for patch in self.patches if not patch.python_only}
+        absent = {*compiled, *dependents(self.patches, compiled)}
+        kept = tuple(patch for patch in self.patches if patch.name not in absent)
+        return dataclasses.replace(self, patches=kept)
 
 
 def series_hash(pin: Pin, patches: Iterable[Patch]) -> str:
@@ -47,11 +56,11 @@ class Selection:
 
     def writing(self) -> contextlib.AbstractContextManager[None]:
         """Have the files to this process alone. Take it after a checkout's lock, never before."""
-        return journal.locked(self.roots, writing=True)
+        return transaction.locked(self.roots, writing=True)
 
     def load(self, pin: Pin | None = None) -> Series:
         """Read the files as they are at one moment. `pin` stands in for base.toml."""
-        with journal.locked(self.roots):
+        with transaction.locked(self.roots):
             pin = pin or read_pin(self.folder / "base.toml")
             ours = read_folder(self.folder)
             theirs = read_folder(self.extra, extra=True) if self.extra else []
@@ -108,7 +117,7 @@ def check_dependencies(kept: Sequence[Patch], left_out: Sequence[Patch], why: st
             if needed in absent:
                 raise Failure(
                     f"{patch.name} depends on {needed}, which {why}",
-                    f"Leave these out as well: {' '.join(_dependents(kept, absent))}",
+                    f"Leave these out as well: {' '.join(dependents(kept, absent))}",
                 )
             if needed in names:
                 raise Failure(
@@ -122,10 +131,11 @@ def check_dependencies(kept: Sequence[Patch], left_out: Sequence[Patch], why: st
         earlier.add(patch.name)
 
 
-def _dependents(kept: Sequence[Patch], absent: set[str]) -> list[str]:
+def dependents(patches: Sequence[Patch], absent: Set[str]) -> list[str]:
+    """The other patches that need an absent one, themselves or through one more."""
     found: list[str] = []
-    for patch in kept:
-        if any(name in absent or name in found for name in patch.trailers.depends):
+    for patch in patches:
+        if patch.name not in absent and {*absent, *found}.intersection(patch.trailers.depends):
             found.append(patch.name)
     return found
 

@@ -63,7 +63,7 @@ class Patch:
     def paths(self) -> frozenset[str]:
         """The files that its diffs touch, under their old and their new names."""
         try:
-            return frozenset(touched_paths(self.diff, self.listed.options))
+            return touched_paths(self.diff, self.listed.options)
         except Failure as error:
             raise Failure(f"{self.name} is not a valid patch", *error.advice) from None
 

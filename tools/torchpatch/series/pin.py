@@ -1,8 +1,6 @@
 """base.toml: which PyTorch a line stands on, and where to get it."""
 
-import difflib
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -13,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from torchpatch.errors import Failure
 from torchpatch.project import PROFILES
-from torchpatch.series.text import read_text
+from torchpatch.series.text import check_table, read_toml
 
 
 @dataclass(frozen=True)
@@ -85,11 +83,8 @@ def read_pin(path: Path) -> Pin:
             f"{path} does not exist",
             'It needs two lines: version = "<release>" and commit = "<the full commit id>"',
         )
-    try:
-        table = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise Failure(f"{path} is not valid TOML: {error}") from None
-    _check_table(path, "", table, _PIN_KEYS, "version", "commit")
+    table = read_toml(path)
+    check_table(path, "", table, _PIN_KEYS, "version", "commit")
     try:
         version = str(Version(table["version"]))
     except InvalidVersion:
@@ -112,13 +107,13 @@ def read_pin(path: Path) -> Pin:
 
 
 def _archive(path: Path, table: dict[str, Any]) -> Archive:
-    _check_table(path, "archive.", table, _ARCHIVE_KEYS, "suite", "source")
+    check_table(path, "archive.", table, _ARCHIVE_KEYS, "suite", "source")
     others = tuple(_part(path, "archive.third_party.", one) for one in table.get("third_party", []))
     return Archive(table["suite"], _part(path, "archive.source.", table["source"]), others)
 
 
 def _part(path: Path, prefix: str, table: Any) -> Part:
-    _check_table(path, prefix, table, _PART_KEYS | _UNUSED_PART_KEYS, "path", "sha256")
+    check_table(path, prefix, table, _PART_KEYS | _UNUSED_PART_KEYS, "path", "sha256")
     used: dict[str, Any] = {key: table[key] for key in _PART_KEYS.keys() & table}
     used["sha256"] = _hexadecimal(path, prefix + "sha256", table["sha256"], 64)
     part = Part(**used)
@@ -131,24 +126,6 @@ def _part(path: Path, prefix: str, table: Any) -> Part:
             f"The profiles are: {', '.join(PROFILES)}",
         )
     return part
-
-
-def _check_table(
-    path: Path, prefix: str, table: Any, kinds: Mapping[str, type], *required: str
-) -> None:
-    if not isinstance(table, dict):
-        raise Failure(f"{path}: each {prefix.rstrip('.')} must be a table")
-    for key, value in table.items():
-        if key not in kinds:
-            close = difflib.get_close_matches(key.lower(), kinds, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(kinds)}"
-            raise Failure(f"{path}: unknown key {prefix}{key}", advice)
-        if not isinstance(value, kinds[key]):
-            wanted = {str: "text in quotes", int: "a number", dict: "a table", list: "a list"}
-            raise Failure(f"{path}: {prefix}{key} must be {wanted[kinds[key]]}")
-    for key in required:
-        if key not in table:
-            raise Failure(f"{path}: the key {prefix}{key} is missing")
 
 
 def _hexadecimal(path: Path, key: str, value: object, digits: int) -> str:

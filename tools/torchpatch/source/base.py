@@ -10,10 +10,9 @@ from torchpatch import git, log
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.git import history, remotes
-from torchpatch.series import trailers
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Pin
-from torchpatch.series.trailers import Trailers
+from torchpatch.series.trailers import PIN, SOURCE, Trailers
 from torchpatch.source import debian, download, official, remote, unpack
 
 Origin = Literal["git", "archive", "wheel"]
@@ -112,9 +111,7 @@ def synthesize_base(
     repo: Path, pin: Pin, origin: Origin, contents: Iterable[tuple[str, str, bytes]]
 ) -> Base:
     """Commit the release's content. The same content gives the same id everywhere."""
-    message = (
-        f"PyTorch {pin.version}\n\n{trailers.SOURCE}: {origin}\n{trailers.PIN}: {pin.commit}\n"
-    )
+    message = f"PyTorch {pin.version}\n\n{SOURCE}: {origin}\n{PIN}: {pin.commit}\n"
     return Base(git.import_root_commit(repo, _ref(pin), message, MAINTAINERS, contents), origin)
 
 

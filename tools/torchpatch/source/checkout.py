@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git, log
-from torchpatch.errors import Failure
+from torchpatch.errors import UNCHANGED, Failure
 from torchpatch.git import editing, remotes
 from torchpatch.series.pin import Pin
 from torchpatch.source import base as bases
@@ -64,7 +64,7 @@ def open_checkout(source: Source, pin: Pin) -> Checkout:
         raise Failure(
             f"wrong base: {path} does not have the pinned commit {pin.commit}"
             f" (PyTorch {pin.version})",
-            "The checkout was not changed.",
+            UNCHANGED,
             f"To get it: git fetch origin {pin.commit} && git checkout {pin.commit[:12]}",
         )
     if not source.fork:
@@ -80,7 +80,7 @@ def open_checkout(source: Source, pin: Pin) -> Checkout:
     if not git.is_ancestor(path, pinned.commit, fork):
         raise Failure(
             f"wrong base: BASE={source.fork} does not descend from the pin, {pin.commit}",
-            "The checkout was not changed.",
+            UNCHANGED,
         )
     return Checkout(path, Base(fork, pinned.origin), managed, source)
 
@@ -96,6 +96,27 @@ def fetch(source: Source, pin: Pin) -> tuple[Path, str] | None:
     wanted = bases.upstream(source, pin)
     revision = remote.fork(source.cache, wanted, source.fork) if source.fork else pin.commit
     return remote.clone(source.cache, wanted), revision
+
+
+def url_of(source: Source, repo: Path) -> str:
+    """What relative addresses in `repo`'s .gitmodules start from, with the user's login."""
+    stored = remotes.origin(repo) or str(repo)
+    return (
+        source.given if source.given and remotes.without_login(source.given) == stored else stored
+    )
+
+
+def check_out_submodule(source: Source, repo: Path, path: str) -> None:
+    """Check out the submodule at `path` as the index records it, unless it is there already.
+
+    Only a patch that changes it needs that. A build takes submodules from the cache.
+    """
+    if (repo / path / ".git").exists():
+        return
+    url = url_of(source, repo)
+    wanted = remote.submodule(repo, "", url, path, git.list_index(repo)[path].oid)
+    name = remotes.submodules(repo, "", url)[path].name
+    remotes.check_out_submodule(repo, path, name, remote.clone(source.cache, wanted))
 
 
 def _is_bare(folder: Path) -> bool:

@@ -59,7 +59,7 @@ def _links(project: str) -> Iterator[Link]:
     settings = environments.pip_settings()
     places = settings.get("find-links", "").split()
     indexes = []
-    if settings.get("no-index", "").lower() not in ("1", "true", "yes", "on"):
+    if environments.uses_index():
         given = [main_address(), settings.get("extra-index-url", "")]
         indexes = [
             f"{one.rstrip('/')}/{canonicalize_name(project)}/" for one in " ".join(given).split()

@@ -18,9 +18,9 @@ from torchpatch.testing.journal import Outcome, Result
 from torchpatch.testing.lab import Lab, Results
 from torchpatch.testing.tasks import Loose, Runtime, Task, Torch
 from torchpatch.tree.apply import Applied
-from torchpatch.wheels.installed import read_record
 from torchpatch.wheels.manifest import MANIFEST
 from torchpatch.wheels.repack import patched_wheel
+from torchpatch.wheels.wheelzip import WheelReader
 
 _SMOKE = "tools/smoke"
 _LACKING = Result(Outcome.SKIPPED, detail="it is upstream's file, and wheels lack those")
@@ -113,8 +113,8 @@ class Acceptance:
     def _installed(self, wheel: Path, folder: Path, origin: Path) -> Torch:
         """The key leaves out the version, which changes with any patch's message or test."""
         target, series = self.lab.target, self.series
-        with official.opened(wheel) as archive:
-            record = read_record(archive.read(f"{official.dist_info(archive)}/RECORD"))
+        with WheelReader(wheel) as archive:
+            record = archive.record
         stamped = ("torch-", official.VERSION_FILE, MANIFEST)
         code = {name: row[0] for name, row in record.items() if not name.startswith(stamped)}
         headers = (row for row in code.items() if row[0].startswith("torch/include/"))

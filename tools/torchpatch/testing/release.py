@@ -1,7 +1,6 @@
 """Runs any line's tests on a release's official wheel, and keeps the record of which pass."""
 
 import dataclasses
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -9,11 +8,10 @@ import tomlkit
 
 from torchpatch import files
 from torchpatch.build.target import Target
-from torchpatch.errors import Failure
 from torchpatch.git.patches import apply_to_file
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
-from torchpatch.series.text import read_text
+from torchpatch.series.text import read_toml
 from torchpatch.source import official
 from torchpatch.testing.content import Content
 from torchpatch.testing.journal import Run
@@ -72,11 +70,7 @@ def helpers(lines: Iterable[Sequence[Patch]]) -> Loose:
 
 def read_record(line: Path) -> dict[str, str]:
     """For each test file, who provides its behaviour: `upstream`, or `series` as a side effect."""
-    path = line / RECORD
-    try:
-        return tomllib.loads(read_text(path)) if path.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise Failure(f"{path} is not valid TOML: {error}") from None
+    return read_toml(line / RECORD) if (line / RECORD).exists() else {}
 
 
 def write_record(line: Path, record: Mapping[str, str]) -> None:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git, log
-from torchpatch.errors import Failure
+from torchpatch.errors import UNCHANGED, Failure
 from torchpatch.git import editing, history
 from torchpatch.series.load import Selection, Series
 from torchpatch.source import remote
-from torchpatch.source.base import DESCRIPTIONS, Source, find_base
+from torchpatch.source.base import DESCRIPTIONS, Base, Source, find_base
 from torchpatch.source.checkout import Checkout, open_checkout
 from torchpatch.tree import rebasing, submodules
 from torchpatch.tree import state as states
 from torchpatch.tree.chain import Conflict, Link, build_chain
-from torchpatch.tree.move import UNCHANGED, move
+from torchpatch.tree.move import move
 from torchpatch.tree.state import State
 
 
@@ -27,9 +27,14 @@ class Applied:
     """One for each of the series' patches."""
 
     @property
+    def commits(self) -> tuple[str, ...]:
+        """The base, then the commit that each patch ends at."""
+        return (self.checkout.base.commit, *(link.commit for link in self.links))
+
+    @property
     def head(self) -> str:
         """The series' last commit. The checkout may have work of the user's beyond it."""
-        return self.links[-1].commit if self.links else self.checkout.base.commit
+        return self.commits[-1]
 
 
 def apply(selection: Selection, source: Source, *, allow_rewritten: bool = False) -> Applied:
@@ -73,32 +78,28 @@ def _bring(applied: Applied, state: State | None, allow_rewritten: bool) -> None
 
 def compute(series: Series, checkout: Checkout, state: State | None) -> Applied:
     """The commits that the series gives on this checkout's base. Nothing is moved."""
-    known = state.links or state.computed if state else ()
+    known = state.chain if state else ()
     provide = functools.partial(submodules.provide, checkout, series.pin)
     try:
         links = build_chain(checkout.path, checkout.base.commit, series.patches, known, provide)
-    except Conflict as error:
-        advice = (*error.advice, UNCHANGED, "To resolve it by hand: make rebase")
-        raise Conflict(error.patch, error.cause, *advice) from None
     except Failure as error:
-        raise Failure(error.cause, *error.advice, UNCHANGED) from None
+        by_hand = ["To resolve it by hand: make rebase"] if isinstance(error, Conflict) else []
+        error.advice += (UNCHANGED, *by_hand)
+        raise
     return Applied(series, checkout, tuple(links))
 
 
 def keep_fork(fork: str | None, checkout: Checkout, state: State | None) -> Checkout:
     """BASE=HEAD, or a branch that an earlier apply advanced, still means the fork beneath."""
-    if fork and state and checkout.base.commit != state.base:
-        if checkout.base.commit in state.commits:
-            return dataclasses.replace(
-                checkout, base=dataclasses.replace(checkout.base, commit=state.base)
-            )
+    if fork and state and checkout.base.commit in state.commits:
+        return dataclasses.replace(checkout, base=Base(state.base, checkout.base.origin))
     return checkout
 
 
 def _is_ours(repo: Path, head: str, state: State | None, applied: Applied) -> bool:
     """Whether leaving `head` loses nothing that the base and the patch files cannot give back."""
     base = applied.checkout.base.commit
-    if head == base or any(head == link.commit for link in applied.links):
+    if head in applied.commits:
         return True
     if state and head in state.commits:
         # A branch must not be taken off a fork's commits because BASE was left out.

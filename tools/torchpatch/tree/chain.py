@@ -112,17 +112,12 @@ def _commits(
 def _paths(patches: Sequence[Patch]) -> set[str]:
     """All that the patches touch. One that git cannot read is reported when its turn comes."""
     found = {name for patch in patches for name in patch.test_files}
-    usual = [
-        one for one in patches if not one.listed.options and one.diff.startswith(b"diff --git")
-    ]
-    others = [
-        one for one in patches if one.listed.options or not one.diff.startswith(b"diff --git")
-    ]
-    try:
-        found |= touched_paths(b"".join(one.diff for one in usual), ["-p1"])
-    except Failure:
-        others = list(patches)
-    for patch in others:
+    usual = [p for p in patches if not p.listed.options and p.diff.startswith(b"diff --git")]
+    with contextlib.suppress(Failure):  # One process reads all that are as git writes them.
+        found |= touched_paths(b"".join(one.diff for one in usual), ("-p1",))
+        read = {patch.path for patch in usual}
+        patches = [patch for patch in patches if patch.path not in read]
+    for patch in patches:
         with contextlib.suppress(Failure):
             found |= patch.paths
     return found

@@ -14,13 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torchpatch import files, git, log
-from torchpatch.errors import Failure
+from torchpatch.errors import UNCHANGED, Failure
 from torchpatch.git import editing
 from torchpatch.tree import disk, submodules
 from torchpatch.tree.obstacles import Changes, find_obstacles
 from torchpatch.tree.state import State, folder, read_state, write_state
 
-UNCHANGED = "The checkout was not changed."
 MOVED = "torchpatch apply"
 """What the reflog calls a move."""
 

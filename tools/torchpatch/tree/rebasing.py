@@ -2,12 +2,12 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchpatch import files, git, log
-from torchpatch.errors import Failure
+from torchpatch.errors import NOTHING_CHANGED, Failure
 from torchpatch.git import editing, history
 from torchpatch.git import rebasing as git_rebase
 from torchpatch.series.mail import MAINTAINERS
@@ -16,23 +16,22 @@ from torchpatch.tree.move import MOVED, move, settled_state
 from torchpatch.tree.state import State
 
 KEPT_REF = states.OWN_REFS + "aborted"
-NOTHING_CHANGED = "Nothing was changed."
 
 
 @dataclass
 class Rebasing:
     """The patch files and the pin change only when it ends."""
 
-    head: str
-    """Where the checkout was."""
     onto: str
     pin: str | None
     """The text of the new base.toml."""
-    extra: str | None
-    skip: list[str]
-    fork: str | None
-    known: list[dict[str, str]]
-    notes: dict[str, str]
+    head: str = ""
+    """Where the checkout was."""
+    extra: str | None = None
+    skip: Sequence[str] = ()
+    fork: str | None = None
+    known: Sequence[dict[str, str]] = ()
+    notes: dict[str, str] = field(default_factory=dict)
     """How each patch that did not simply merge was dealt with."""
     asked: str | None = None
     """ONTO as it was typed, or nothing; None in a record of the first format."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from torchpatch import files, git
 from torchpatch.errors import Failure
 from torchpatch.git import editing
-from torchpatch.series import journal
+from torchpatch.series import transaction
 from torchpatch.source.base import Source
 from torchpatch.source.checkout import locate
 from torchpatch.tree.chain import Link
@@ -41,6 +41,11 @@ class State:
     def commits(self) -> set[str]:
         return {self.head, *(link.commit for link in self.links)}
 
+    @property
+    def chain(self) -> tuple[Link, ...]:
+        """The links that need not be computed again."""
+        return self.links or self.computed
+
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT} | vars(self), default=vars).encode() + b"\n"
 
@@ -57,7 +62,7 @@ def state_file(repo: Path) -> Path:
 @contextlib.contextmanager
 def locked(repo: Path) -> Iterator[None]:
     with files.locked(repo, folder(repo) / "lock"):
-        journal.recover(folder(repo))
+        transaction.recover(folder(repo))
         yield
 
 

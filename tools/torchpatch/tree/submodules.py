@@ -15,9 +15,8 @@ from torchpatch.git import editing, history, remotes
 from torchpatch.series.mail import MAINTAINERS
 from torchpatch.series.pin import Part, Pin
 from torchpatch.source import debian, remote, unpack
-from torchpatch.source import submodules as sources
 from torchpatch.source.base import Source
-from torchpatch.source.checkout import Checkout
+from torchpatch.source.checkout import Checkout, check_out_submodule, url_of
 from torchpatch.tree.obstacles import Changes, above
 
 Listing = Mapping[str, git.Entry]
@@ -40,9 +39,9 @@ def provide(checkout: Checkout, pin: Pin, listing: Listing, paths: Set[str]) -> 
 def _check_out(source: Source, repo: Path, listing: Listing, paths: Set[str]) -> None:
     for name, commit in _holding(git.gitlinks(listing), paths).items():
         if not has(repo / name, commit) and name in git.list_index(repo):
-            sources.check_out(source, repo, name)
+            check_out_submodule(source, repo, name)
             if not has(repo / name, commit):
-                wanted = remote.submodule(repo, "", sources.url_of(source, repo), name, commit)
+                wanted = remote.submodule(repo, "", url_of(source, repo), name, commit)
                 spec = f"+{remote.BRANCH}:refs/remotes/torchpatch/{commit}"
                 remotes.fetch(repo / name, remote.clone(source.cache, wanted), spec)
         if has(repo / name, commit):

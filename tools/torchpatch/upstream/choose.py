@@ -5,16 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.version import Version
-
-from torchpatch.errors import Failure
-from torchpatch.project import Project
+from torchpatch.errors import NOT_SENT, Failure
 from torchpatch.series.load import Series, find_patch
 from torchpatch.series.order import read_topics
 from torchpatch.series.patch import Patch
-from torchpatch.series.pin import read_pin
-
-NOT_SENT = "Nothing was sent."
 
 
 @dataclass(frozen=True)
@@ -22,11 +16,6 @@ class Choice:
     chosen: tuple[Patch, ...]
     left_out: dict[str, str]
     """Why, by name."""
-
-
-def newest_first(project: Project) -> list[Path]:
-    folders = map(project.line, project.lines())
-    return sorted(folders, key=lambda one: Version(read_pin(one / "base.toml").version))[::-1]
 
 
 def topics(folders: Sequence[Path]) -> dict[str, Path]:

@@ -6,11 +6,10 @@ from pathlib import Path
 from torchpatch import files, git, log, process
 from torchpatch.author.commits import Commit, read_commits
 from torchpatch.author.replay import Replay, Stopped
-from torchpatch.errors import Failure
+from torchpatch.errors import NOT_SENT, Failure
 from torchpatch.git import editing, rebasing, remotes
 from torchpatch.tree import state as states
 from torchpatch.tree.rebasing import leave_git, running_file
-from torchpatch.upstream.choose import NOT_SENT
 from torchpatch.upstream.ghstack import Remote
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from torchpatch import files, git, log
 from torchpatch.author import render, save, work
 from torchpatch.author.commits import Commit, read_commits
-from torchpatch.errors import Failure
+from torchpatch.errors import NOT_SENT, Failure
 from torchpatch.git import editing, remotes
 from torchpatch.series import trailers
 from torchpatch.series.load import Selection, Series
@@ -22,7 +22,7 @@ from torchpatch.tree.apply import apply, compute, keep_fork
 from torchpatch.tree.chain import filename_trailer
 from torchpatch.tree.rebasing import idle_state
 from torchpatch.upstream import ghstack
-from torchpatch.upstream.choose import NOT_SENT, Choice
+from torchpatch.upstream.choose import Choice
 from torchpatch.upstream.ghstack import REHEARSAL_HOST, TRAILERS, Flags, Remote
 from torchpatch.upstream.stack import replay_on
 

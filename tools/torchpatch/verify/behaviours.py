@@ -8,7 +8,6 @@ from torchpatch.series.load import Series
 from torchpatch.testing import release
 from torchpatch.testing.lab import Lab
 from torchpatch.testing.tasks import Task
-from torchpatch.verify.subject import for_wheel
 from torchpatch.verify.suites import lost
 
 Pairs = Sequence[tuple[Task, Task]]
@@ -23,7 +22,7 @@ class Behaviours:
 
 
 def plan_pairs(target: Target, series: Series, lines: Sequence[Series]) -> Pairs:
-    series = for_wheel(series)
+    series = series.for_wheel
     every = [one.patches for one in lines]
     own = {file for patch in series.patches for file in patch.test_files}
     if all(file in own for line in every for patch in line for file in patch.test_files):

@@ -2,14 +2,13 @@
 
 import fnmatch
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from torchpatch.errors import Failure
-from torchpatch.series.text import read_text
+from torchpatch.series.text import check_table, read_toml
 
 FILE_NAME = "verify.toml"
 _KEYS = ("include", "suites", "libraries", "left_out", "intended")
@@ -58,15 +57,8 @@ def read_plan(folders: Iterable[Path | None]) -> Plan:
 
 def _add(plan: Plan, path: Path) -> list[Path]:
     """Add the file to `plan`, and return those that it includes."""
-    try:
-        table = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise Failure(f"{path} is not valid TOML: {error}") from None
-    for key, value in table.items():
-        if key not in _KEYS:
-            raise Failure(f"{path}: unknown key {key}", f"The keys are: {', '.join(_KEYS)}")
-        if not isinstance(value, list):
-            raise Failure(f"{path}: {key} must be a list", "See docs/verify.md.")
+    table = read_toml(path)
+    check_table(path, "", table, dict.fromkeys(_KEYS, list))
     if not _are_texts([*table.get("suites", []), *table.get("include", [])]):
         raise Failure(f"{path}: suites and include list names in quotes")
     plan.suites += map(suite_name, table.get("suites", []))

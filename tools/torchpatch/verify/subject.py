@@ -1,7 +1,6 @@
 """The commits under test, and the two ways to get a PyTorch from one."""
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -84,25 +83,14 @@ def checkout_subject(target: Target, applied: Applied, *, fork: bool) -> Subject
     source = None if checkout.base.origin == "wheel" else applied
     if not source and not all(patch.python_only for patch in series.patches):
         compiled.check_buildable(target, series, "wheel")
-    commits = (checkout.base.commit, *(link.commit for link in applied.links))
-    content = Content(checkout.path, commits[0], series.patches)
+    content = Content(checkout.path, checkout.base.commit, series.patches)
     fits_wheel = not fork and has_wheel(series, target.python)
-    return Subject(target, series, series.patches, commits, content, source, fits_wheel)
+    return Subject(target, series, series.patches, applied.commits, content, source, fits_wheel)
 
 
 def wheel_subject(target: Target, series: Series) -> Subject:
     """The patches that need no compiler, not even for one that they depend on."""
     wheel = official.obtain(target.cache, series.pin, target.python)
-    chain = wheel_chain(target.cache, for_wheel(series), wheel)
-    commits = (chain.base, *(link.commit for link in chain.links))
+    chain = wheel_chain(target.cache, series.for_wheel, wheel)
     content = Content(chain.repo, chain.base, series.patches)
-    return Subject(target, series, chain.patches, commits, content)
-
-
-def for_wheel(series: Series) -> Series:
-    absent: set[str] = set()
-    for patch in series.patches:
-        if not patch.python_only or absent.intersection(patch.trailers.depends):
-            absent.add(patch.name)
-    kept = tuple(patch for patch in series.patches if patch.name not in absent)
-    return dataclasses.replace(series, patches=kept)
+    return Subject(target, series, chain.patches, chain.commits, content)

@@ -10,7 +10,7 @@ from torchpatch import files, git, log
 from torchpatch.cache import Cache
 from torchpatch.errors import Failure
 from torchpatch.git.patches import created_paths, excluding
-from torchpatch.series.load import Series
+from torchpatch.series.load import Series, dependents, find_patch
 from torchpatch.series.patch import Patch, needs_no_compiler
 from torchpatch.source import download, official
 from torchpatch.source.base import find_base, synthesize_base
@@ -31,8 +31,12 @@ class WheelChain:
     """Those that need a compiler."""
 
     @property
+    def commits(self) -> tuple[str, ...]:
+        return (self.base, *(link.commit for link in self.links))
+
+    @property
     def head(self) -> str:
-        return self.links[-1].commit if self.links else self.base
+        return self.commits[-1]
 
     def changes(self) -> dict[str, bytes | None]:
         """What each installed file that the patches touch becomes; None if it goes."""
@@ -70,8 +74,8 @@ def chain_on(
     try:
         links = build_chain(repo, base.commit, trimmed, known)
     except Conflict as error:
-        advice = _conflict_advice(error.patch, left_out)
-        raise Conflict(error.patch, error.cause, *error.advice, *advice) from None
+        error.advice += _conflict_advice(error.patch, left_out)
+        raise
     files.write_json(record, {"links": [dataclasses.astuple(link) for link in links]})
     return WheelChain(wheel, repo, base.commit, kept, tuple(links), left_out)
 
@@ -84,12 +88,12 @@ def require_extra_whole(series: Series) -> None:
         raise Failure(
             f"{theirs[0].name} {why}, so the official wheel cannot take it",
             "To compile it: make build",
-            f"To do without it: {_skipping(series, theirs)}",
+            f"To do without it: {_skipping(series, [patch.name for patch in theirs])}",
         )
 
 
-def _skipping(series: Series, patches: Sequence[Patch]) -> str:
-    return "SKIP=" + shlex.quote(",".join(patch.name for patch in (*series.skipped, *patches)))
+def _skipping(series: Series, names: Sequence[str]) -> str:
+    return "SKIP=" + shlex.quote(",".join([*(patch.name for patch in series.skipped), *names]))
 
 
 def split_series(series: Series) -> tuple[tuple[Patch, ...], tuple[Patch, ...]]:
@@ -97,15 +101,10 @@ def split_series(series: Series) -> tuple[tuple[Patch, ...], tuple[Patch, ...]]:
     kept = tuple(patch for patch in series.patches if patch.python_only)
     left_out = tuple(patch for patch in series.patches if not patch.python_only)
     absent = {patch.name for patch in left_out}
-    stranded = []
-    for patch in kept:
-        if absent.intersection(patch.trailers.depends):
-            stranded.append(patch)
-            absent.add(patch.name)
-    if stranded:
-        needed = next(name for name in stranded[0].trailers.depends if name in absent)
+    if stranded := dependents(kept, absent):
+        needed = min(absent.intersection(find_patch(stranded[0], kept).trailers.depends))
         raise Failure(
-            f"{stranded[0].name} depends on {needed}, which needs a compiler and is left out",
+            f"{stranded[0]} depends on {needed}, which needs a compiler and is left out",
             "To have both: make build",
             f"To do without them: {_skipping(series, stranded)}",
         )
@@ -128,9 +127,9 @@ def is_installed(path: str) -> bool:
     return path.startswith(official.PACKAGES) and not path.endswith((".md", ".rst"))
 
 
-def _conflict_advice(patch: Patch, left_out: Sequence[Patch]) -> list[str]:
+def _conflict_advice(patch: Patch, left_out: Sequence[Patch]) -> tuple[str, ...]:
     advice = ["Nothing was written."]
     if near := [other.name for other in left_out if other.paths & patch.paths]:
         needs = f"{log.count(len(near), 'patch')} that only `make build` can take"
         advice.append(f"It shares files with {needs}: {' '.join(near)}")
-    return [*advice, f"To leave it out: SKIP={patch.name}", "To resolve it by hand: make rebase"]
+    return (*advice, f"To leave it out: SKIP={patch.name}", "To resolve it by hand: make rebase")

@@ -1,23 +1,20 @@
 """Puts the Python-only patches into an environment's torch, and takes them out."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from torchpatch import files, git, log
 from torchpatch.cache import Cache
-from torchpatch.errors import Failure
+from torchpatch.errors import NOTHING_CHANGED, Failure
 from torchpatch.series.load import Series
 from torchpatch.source import official
 from torchpatch.wheels import repack, swap, variant
 from torchpatch.wheels.chain import chain_on
-from torchpatch.wheels.installed import Installed, read_record
+from torchpatch.wheels.installed import Installed
 from torchpatch.wheels.manifest import MANIFEST
-from torchpatch.wheels.wheelzip import record_hash
-
-_UNCHANGED = "Nothing was changed."
+from torchpatch.wheels.wheelzip import read_record, record_row
 
 
 def install(cache: Cache, series: Series, torch: Installed) -> None:
@@ -25,7 +22,7 @@ def install(cache: Cache, series: Series, torch: Installed) -> None:
     if torch.release != series.pin.version:
         raise Failure(
             f"{torch.site} has PyTorch {torch.release}, but this line pins {series.pin.version}",
-            f"{_UNCHANGED} Without LINE, the environment's own is chosen.",
+            f"{NOTHING_CHANGED} Without LINE, the environment's own is chosen.",
         )
     with _held(torch), files.scratch() as folder:
         swapped = swap.official_files(torch)
@@ -37,7 +34,7 @@ def install(cache: Cache, series: Series, torch: Installed) -> None:
         changes[MANIFEST] = repack.describe(series, chain, str(torch.version)).to_json()
         for name in changes.keys() - sources.keys() - swapped.keys():
             if os.path.lexists(torch.site / name):
-                raise Failure(f"{torch.site / name} is in the way of a new file", _UNCHANGED)
+                raise Failure(f"{torch.site / name} is in the way of a new file", NOTHING_CHANGED)
         already = swap.is_in_place(torch, changes)
         if not already:
             swap.take_out(torch)
@@ -64,7 +61,7 @@ def _held(torch: Installed) -> Iterator[None]:
     if "torchpatch" in (torch.version.local or ""):
         raise Failure(
             f"PyTorch {torch.version} in {torch.site} comes from a patched wheel",
-            f"{_UNCHANGED} Install the official torch=={torch.release} in its place.",
+            f"{NOTHING_CHANGED} Install the official torch=={torch.release} in its place.",
         )
     if not os.access(torch.dist_info, os.W_OK):
         raise Failure(f"you cannot write to {torch.site}", "Use an environment of your own.")
@@ -86,19 +83,19 @@ def _checked_sources(
     edited = [
         f"{name} ({'missing' if data is None else 'changed'})"
         for name, data in found.items()
-        if data is None or recorded[name][:1] != [record_hash(hashlib.sha256(data).digest())]
+        if data is None or recorded[name][:1] != record_row(data)[:1]
     ]
     if edited:
         raise Failure(
             f"the torch in {torch.site} has been edited",
             *log.first(edited),
-            f"{_UNCHANGED} Reinstall torch, and give your own changes as patches in EXTRA.",
+            f"{NOTHING_CHANGED} Reinstall torch, and give your own changes as patches in EXTRA.",
         )
     sources = {name: data for name, data in found.items() if data is not None}
     if variant.hash_sources(sources.items()) != variant.pinned_sources(cache, series.pin):
         raise Failure(
             f"the torch in {torch.site} does not have the Python files"
             f" of the official {series.pin.version}",
-            f"{_UNCHANGED} `make wheel WHEEL=path` names the files in which a wheel differs.",
+            f"{NOTHING_CHANGED} `make wheel WHEEL=path` names the files in which a wheel differs.",
         )
     return sources

@@ -1,8 +1,6 @@
 """Finds the torch of an environment, as pip or uv left it, without importing it."""
 
-import csv
 import importlib.metadata
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,14 +54,3 @@ def find(python: Path) -> Installed | None:
         return Installed(folder, Version(importlib.metadata.PathDistribution(folder).version or ""))
     except InvalidVersion:
         raise Failure(f"{folder} has no valid version in its METADATA") from None
-
-
-def read_record(data: bytes) -> dict[str, list[str]]:
-    """The hash and the size of each file, by its path."""
-    return {row[0]: row[1:] for row in csv.reader(io.StringIO(data.decode())) if row}
-
-
-def write_record(rows: dict[str, list[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([name, *rest] for name, rest in rows.items())
-    return text.getvalue().encode()

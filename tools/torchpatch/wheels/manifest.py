@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,11 +54,8 @@ class Manifest:
         return json.dumps({"format": FORMAT} | dataclasses.asdict(self), indent=2).encode() + b"\n"
 
 
-def patch_records(patches: Iterable[Patch]) -> tuple[PatchRecord, ...]:
-    return tuple(
-        PatchRecord(patch.name, patch.sha256, patch.subject, patch.trailers.status, patch.extra)
-        for patch in patches
-    )
+def patch_record(patch: Patch) -> PatchRecord:
+    return PatchRecord(patch.name, patch.sha256, patch.subject, patch.trailers.status, patch.extra)
 
 
 def local_version(profile: str, series_hash: str) -> str:

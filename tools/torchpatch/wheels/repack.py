@@ -55,7 +55,7 @@ def describe(series: Series, chain: WheelChain, version: str) -> Manifest:
         synthetic_base=True,
         profile=PROFILE,
         series_hash=series_hash(series.pin, chain.patches),
-        patches=manifests.patch_records(chain.patches),
+        patches=tuple(map(manifests.patch_record, chain.patches)),
         left_out=(
             *(LeftOut(patch.name, "SKIP") for patch in series.skipped),
             *(LeftOut(patch.name, "needs a compiler") for patch in chain.left_out),

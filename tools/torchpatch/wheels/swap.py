@@ -16,8 +16,8 @@ from pathlib import Path
 
 from torchpatch import files, log
 from torchpatch.errors import Failure
-from torchpatch.wheels.installed import Installed, read_record, write_record
-from torchpatch.wheels.wheelzip import record_hash
+from torchpatch.wheels.installed import Installed
+from torchpatch.wheels.wheelzip import read_record, record_row, write_record
 
 FORMAT = 1
 
@@ -127,7 +127,7 @@ def _new_record(torch: Installed, changes: Mapping[str, bytes | None], kept: lis
         if data is None:
             del rows[name]
         else:
-            rows[name] = [record_hash(hashlib.sha256(data).digest()), str(len(data))]
+            rows[name] = record_row(data)
     inside = _folder(torch).relative_to(torch.site)
     return write_record(rows | {f"{inside}/{name}": ["", ""] for name in kept})
 

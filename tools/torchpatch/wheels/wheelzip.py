@@ -19,6 +19,9 @@ from torchpatch.errors import Failure
 _CHUNK = 1 << 20
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
+Record = dict[str, list[str]]
+"""The hash and the size of each file, by its path."""
+
 
 class WheelReader(zipfile.ZipFile):
     """A wheel to copy members from."""
@@ -34,9 +37,7 @@ class WheelReader(zipfile.ZipFile):
             self.close()
             raise Failure(f"{path} is not a wheel: it has no RECORD")
         self.dist_info = record.removesuffix("/RECORD")
-        rows = csv.reader(io.StringIO(self.read(record).decode()))
-        self.hashes = {row[0]: row[1] for row in rows if len(row) == 3 and row[1]}
-        """RECORD's hash of each member."""
+        self.record = read_record(self.read(record))
 
 
 class WheelWriter:
@@ -45,7 +46,7 @@ class WheelWriter:
     def __init__(self, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
         self._archive = archive
         self._stream = stream
-        self._rows: list[tuple[str, str, int | str]] = []
+        self._rows: Record = {}
 
     def add_bytes(self, name: str, data: bytes, *, executable: bool = False) -> None:
         self._compress(name, io.BytesIO(data), len(data), executable)
@@ -58,9 +59,7 @@ class WheelWriter:
     def copy(self, source: WheelReader, name: str, new_name: str | None = None) -> None:
         """Take a member's compressed bytes as they are."""
         old = source.getinfo(name)
-        digest = source.hashes.get(name)
-        if digest is None:
-            digest = record_hash(hashlib.sha256(source.read(old)).digest())
+        digest = next(iter(source.record.get(name, ())), "") or record_row(source.read(old))[0]
         info = self._start(new_name or name, bool(old.external_attr >> 16 & 0o100))
         info.compress_type, info.CRC = old.compress_type, old.CRC
         info.file_size, info.compress_size = old.file_size, old.compress_size
@@ -77,9 +76,7 @@ class WheelWriter:
         self._finish(info, digest)
 
     def add_record(self, name: str) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([*self._rows, (name, "", "")])
-        self.add_bytes(name, text.getvalue().encode())
+        self.add_bytes(name, write_record(self._rows | {name: ["", ""]}))
 
     def _compress(self, name: str, source: IO[bytes], size: int, executable: bool) -> None:
         info = self._start(name, executable)
@@ -108,7 +105,7 @@ class WheelWriter:
         # zipfile cannot take compressed bytes, but it still writes the central directory.
         self._archive.filelist.append(info)
         self._archive.start_dir = self._stream.tell()
-        self._rows.append((info.filename, digest, info.file_size))
+        self._rows[info.filename] = [digest, str(info.file_size)]
 
 
 @contextlib.contextmanager
@@ -122,6 +119,20 @@ def writing(path: Path, dist_info: str) -> Iterator[WheelWriter]:
         writer = WheelWriter(archive, stream)
         yield writer
         writer.add_record(f"{dist_info}/RECORD")
+
+
+def read_record(data: bytes) -> Record:
+    return {row[0]: row[1:] for row in csv.reader(io.StringIO(data.decode())) if row}
+
+
+def write_record(rows: Record) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([name, *rest] for name, rest in rows.items())
+    return text.getvalue().encode()
+
+
+def record_row(data: bytes) -> list[str]:
+    return [record_hash(hashlib.sha256(data).digest()), str(len(data))]
 
 
 def record_hash(sha256: bytes) -> str:

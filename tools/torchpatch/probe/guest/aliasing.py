@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
 """torch.compile(f) against f, where memory is shared or written."""
 
 from __future__ import annotations

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
 """Functional collectives on two ranks, against what one process computes from both ranks' data.
 
 A gradient is that of the sum of the ranks' losses.

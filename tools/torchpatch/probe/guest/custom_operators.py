@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
 """Operators made with torch.library, under torch.func and forward-mode AD."""
 
 from __future__ import annotations

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
 """functionalize(f) against f."""
 
 from __future__ import annotations

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
 """A tensor subclass that lists an object other than a tensor in __tensor_flatten__."""
 
 from __future__ import annotations

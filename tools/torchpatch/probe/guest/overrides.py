@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any, allow-untyped-decorators, no-warn-return-any
 """An object with __torch_function__ that is not a tensor, in the arguments of native functions."""
 
 from __future__ import annotations

@@ -1,4 +1,3 @@
-# mypy: allow-untyped-decorators, no-warn-return-any
 """Sharded models on two ranks, against the dense model."""
 
 from __future__ import annotations
