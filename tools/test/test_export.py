@@ -205,6 +205,19 @@ def test_a_dropped_patch_leaves_the_trailers_that_prepare_it(project):
     round_trip(project)
 
 
+def test_a_subject_that_two_patches_have_ties_no_commit_to_either(project):
+    for name in "ab":
+        project.add_patch(f"{name}.patch", {f"{name}.py": f"{name} = 1\n"}, "Fix")
+    project.run("apply")
+    git(project.tree, "reset", "--hard", project.pin)
+    for name in "ba":
+        commit(project.tree, "Fix", {f"{name}.py": f"{name} = 1\n"})
+    before = saved(project)
+    project.run("export")
+    assert changed(project, before) == {"series"}
+    assert (project.line / "series").read_text() == "b.patch\na.patch\n"
+
+
 def test_any_name_stays_text_in_the_series(project):
     extra, names = project.folder / "team", ["#1.patch", "fix #2 -R | x.patch"]
     for name in names:

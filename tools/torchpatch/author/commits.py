@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchpatch import git
 from torchpatch.git import history
 from torchpatch.series import trailers
 from torchpatch.series.mail import Change
@@ -12,11 +11,7 @@ from torchpatch.series.trailers import Trailers
 
 
 @dataclass(frozen=True)
-class Commit:
-    id: str
-    tree: str
-    parents: tuple[str, ...]
-    author: git.Identity
+class Commit(history.Logged):
     subject: str
     body: str
     """Without the trailer that names its file."""
@@ -52,4 +47,4 @@ def parse(commit: history.Logged) -> Commit:
     message = commit.message.replace("\r\n", "\n")
     subject, _, body = trailers.without(message, [trailers.FILENAME]).lstrip().partition("\n\n")
     subject, body, name = " ".join(subject.split()), body.strip("\n"), Trailers(message).filename
-    return Commit(commit.id, commit.tree, commit.parents, commit.author, subject, body, name)
+    return Commit(**vars(commit), subject=subject, body=body, name=name)
