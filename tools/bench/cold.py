@@ -1,13 +1,14 @@
 """The CPU time of compiling for PROFILE=dev, against upstream's defaults for the same features.
 
-A sample stands for the whole: files evenly spaced through the sorted sources of libtorch_cpu and
-libtorch_python. Upstream's way is g++ at its Release flags with no precompiled header, and each
+A sample stands for the whole: C++ files drawn at random, with a fixed seed, from all that the
+build compiles. Upstream's way is g++ at its Release flags with no precompiled header, and each
 CPU kernel once for each of three instruction sets. Ours is charged its share of its batch
 and of precompiling.
 """
 
 import argparse
 import json
+import random
 import re
 import shlex
 import tempfile
@@ -64,7 +65,7 @@ def cpu_seconds(command: str, build: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=8)
+    parser.add_argument("--files", type=int, default=100)
     count = parser.parse_args().files
     target, _, site = built()
     gcc = toolchain.compiler_variables(target.cache, target.python)["CXX"]
@@ -72,12 +73,13 @@ def main() -> None:
         entries = [
             entry
             for entry in json.loads((site.build / "compile_commands.json").read_text())
-            if re.search(r"torch_(cpu|python)\.dir/.*(\.cpp\.o|\.pch)$", entry["output"])
+            if entry["output"].endswith((".cpp.o", ".cc.o", ".pch"))
+            and (site.build / entry["output"]).exists()
         ]
         headers = [entry["command"] for entry in entries if entry["output"].endswith(".pch")]
         objects = [entry for entry in entries if entry["command"] not in headers]
         sources = sorted(one for entry in objects for one in apart(entry, site))
-        sample = [sources[(2 * n + 1) * len(sources) // (2 * count)] for n in range(count)]
+        sample = random.Random(0).sample(sources, count)
         ours = sum(cpu_seconds(one.ours, site.build) / one.sharing for one in sample)
         ours += sum(cpu_seconds(command, site.build) for command in headers) * count / len(sources)
         theirs = sum(

@@ -22,6 +22,7 @@ def workloads() -> dict[str, Callable[[], object]]:
 
     torch.manual_seed(0)
     square, out, small = torch.randn(1024, 1024), torch.empty(1024, 1024), torch.ones(4)
+    positive = square.abs() + 1
     images, filters = torch.randn(8, 32, 56, 56), torch.randn(32, 32, 3, 3)
 
     def training(model: nn.Module, batch: torch.Tensor) -> Callable[[], None]:
@@ -45,6 +46,10 @@ def workloads() -> dict[str, Callable[[], object]]:
         "convolution, 3×3 on 8×32×56×56": lambda: torch.conv2d(images, filters),
         "multiply, a million values": lambda: torch.mul(square, square, out=out),
         "sigmoid, a million values": lambda: torch.sigmoid(square, out=out),
+        "tanh, a million values": lambda: torch.tanh(square, out=out),
+        "gelu, a million values": lambda: torch.ops.aten.gelu.out(square, out=out),
+        "log, a million values": lambda: torch.log(positive, out=out),
+        "layer_norm, 64 rows": lambda: nn.functional.layer_norm(square[:64], [1024]),
         "softmax, 1024 rows": lambda: torch.softmax(square, 1, out=out),
         "sum, a million values": square.sum,
         "a small call": lambda: small + small,
