@@ -28,7 +28,9 @@ class TestOps(DenseComparison):
     @parametrize("name", OPS)
     def test_matches_dense(self, name):
         x = self.values(2, 1, 3)
-        self.assertDense(OPS[name](self.place(x, [Shard(0)])), OPS[name](x))
+        actual, expected = OPS[name](self.place(x, [Shard(0)])), OPS[name](x)
+        self.assertEqual(actual.shape, expected.shape)
+        self.assertDense(actual, expected)
 
 
 if __name__ == "__main__":
