@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import fnmatch
 import http.server
 import os
 import shutil
@@ -128,8 +129,12 @@ def test_compile_error_shows_the_message_and_the_patch_and_the_next_run_resumes(
 
 
 def test_killed_build_resumes(project):
+    folder = site(project) / "src/build"
     with project.start("build", JOBS="1") as child:
-        while child.poll() is None and not any(site(project).glob("src/build/**/file1*.o")):
+        # CMake's scratch folders come and go, which os.walk bears and Path.glob does not.
+        while child.poll() is None and not any(
+            fnmatch.filter(names, "file1*.o") for _, _, names in os.walk(folder)
+        ):
             time.sleep(0.02)
         child.kill()
     assert not list(project.root.glob("dist/*.whl"))
