@@ -1,9 +1,12 @@
 """A checkout's commits, read as the changes that a patch file would hold."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchpatch import git
+from torchpatch.errors import NOTHING_WRITTEN, Failure
 from torchpatch.git import history
 from torchpatch.series import trailers
 from torchpatch.series.mail import Change
@@ -48,3 +51,23 @@ def parse(commit: history.Logged) -> Commit:
     subject, _, body = trailers.without(message, [trailers.FILENAME]).lstrip().partition("\n\n")
     subject, body, name = " ".join(subject.split()), body.strip("\n"), Trailers(message).filename
     return Commit(**vars(commit), subject=subject, body=body, name=name)
+
+
+def commits_above(repo: Path, base: str) -> list[Commit]:
+    """The commits from `base` to HEAD, which must be a line of finished ones."""
+    if not git.is_ancestor(repo, base, "HEAD"):
+        raise Failure(
+            f"{repo} is not on {base[:12]}, the base that the series was applied to",
+            NOTHING_WRITTEN,
+            "Go back to the patched branch. To change the base, use: make rebase",
+        )
+    commits = read_commits(repo, base, "HEAD")
+    for commit in commits:
+        if len(commit.parents) != 1:
+            problem, advice = "is a merge", f"Make the history a line: git rebase {base[:12]}"
+        elif re.match(r"(fixup|squash|amend)! ", commit.subject):
+            problem, advice = "is a fixup", f"Fold it in: git rebase -i --autosquash {base[:12]}"
+        else:
+            continue
+        raise Failure(f"the commit {commit.label} {problem}", NOTHING_WRITTEN, advice)
+    return commits

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchpatch import git, log
-from torchpatch.author import work
+from torchpatch.author.baseline import by_name, read_baseline
+from torchpatch.author.commits import commits_above
 from torchpatch.author.plan import Choices, Plan
 from torchpatch.author.save import save
-from torchpatch.errors import NOTHING_WRITTEN, Failure
+from torchpatch.errors import NOTHING_CHANGED, NOTHING_WRITTEN, Failure
 from torchpatch.git import editing, history
 from torchpatch.series.load import Selection, Series
 from torchpatch.source.base import Source, find_base
@@ -19,7 +20,7 @@ from torchpatch.tree.state import State
 
 
 def export(selection: Selection, source: Source, choices: Choices) -> Plan:
-    selection = work.whole(selection)
+    selection = selection.whole
     with states.holding(source) as repo, selection.writing():
         series = selection.load()
         state = idle_state(repo) if states.is_checkout(repo) else None
@@ -27,7 +28,7 @@ def export(selection: Selection, source: Source, choices: Choices) -> Plan:
             raise Failure(
                 f"the series was never applied to {repo}", NOTHING_WRITTEN, "Start with: make apply"
             )
-        plan = work.plan_for(repo, series, state, choices)
+        plan = plan_for(repo, series, state, choices)
         edits = editing.uncommitted(repo)
         if not choices.force:
             if source.given:
@@ -48,6 +49,30 @@ def export(selection: Selection, source: Source, choices: Choices) -> Plan:
                 log.warn(f"with the patches that this checkout lacks, {error.cause}")
                 log.info("To resolve that, without SKIP: make rebase")
     return plan
+
+
+def plan_for(repo: Path, series: Series, state: State, choices: Choices) -> Plan:
+    commits, tree = [], git.tree_of(repo, state.base)
+    for commit in commits_above(repo, state.base):
+        if commit.tree == tree:
+            log.warn(f"the commit {commit.label} changes nothing, so it makes no patch")
+        else:
+            commits.append(commit)
+        tree = commit.tree
+    return Plan(repo, series, commits, read_baseline(repo, state, by_name(series.patches)), choices)
+
+
+def require_exported(selection: Selection, repo: Path, state: State | None) -> None:
+    """Refuse to go on from the patch files while the checkout has commits that they lack."""
+    if state is None or git.resolve(repo, "HEAD") in {state.base, *state.commits}:
+        return
+    if git.is_ancestor(repo, state.base, "HEAD"):
+        if plan_for(repo, selection.whole.load(), state, Choices(selection.extra)).writes:
+            raise Failure(
+                f"{repo} has commits of yours that the patch files lack",
+                NOTHING_CHANGED,
+                "Save them first: make export",
+            )
 
 
 def _require_same_pin(repo: Path, series: Series, state: State) -> None:

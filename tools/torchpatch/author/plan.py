@@ -166,11 +166,8 @@ class Plan:
 
     def _unlisted(self, name: str) -> Patch | None:
         """The file of a name that a commit asks for, if there is one already."""
-        folder, path, relative = (
-            self.folder(name),
-            self._path(name),
-            name.removeprefix(EXTRA_PREFIX),
-        )
+        folder, path = self.folder(name), self._path(name)
+        relative = name.removeprefix(EXTRA_PREFIX)
         if (
             path.suffix not in PATCH_SUFFIXES
             or path.parent.parent != folder.parent

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import git, log
-from torchpatch.author import repin, replay, work
+from torchpatch.author import repin, replay
 from torchpatch.author.baseline import Known, by_name, read_baseline
 from torchpatch.author.commits import Commit, read_each
+from torchpatch.author.export import require_exported
 from torchpatch.author.picks import make_picks, submodule_picks
 from torchpatch.author.plan import Choices, Plan
 from torchpatch.author.save import save
@@ -52,7 +53,7 @@ def start(selection: Selection, source: Source, python: Path, onto: str | None) 
         pinned = open_checkout(dataclasses.replace(source, fork=None), series.pin)
         with states.locked(repo):
             state = rebasing.idle_state(repo)
-            work.require_exported(selection, repo, state)
+            require_exported(selection, repo, state)
             old_text = read_text(series.folder / "base.toml")
             pin, text = series.pin, None
             if onto:
@@ -176,7 +177,7 @@ def _finish(
             pin = Pin(*(tomllib.loads(text)[key] for key in ("version", "commit")))
         more[file] = text.encode(errors="surrogateescape")
     choices = Choices(selection.extra, unshare=True, rebasing=True)
-    plan = Plan(repo, work.whole(selection).load(pin), commits, known, choices)
+    plan = Plan(repo, selection.whole.load(pin), commits, known, choices)
     save(selection, plan, record.onto, more=more)
     return plan
 

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from torchpatch import files, git, log, process
-from torchpatch.author.commits import Commit, read_each
-from torchpatch.author.work import commits_above
+from torchpatch.author.commits import Commit, commits_above, read_each
 from torchpatch.errors import NOTHING_CHANGED, Failure
 from torchpatch.git import editing, history, rebasing
 from torchpatch.series.mail import MAINTAINERS

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchpatch import git
-from torchpatch.author import work
+from torchpatch.author.export import plan_for
 from torchpatch.author.plan import Choices, Plan
 from torchpatch.errors import NOTHING_CHANGED, NOTHING_WRITTEN, Failure
 from torchpatch.git import editing
@@ -61,7 +61,7 @@ def line_status(selection: Selection, source: Source) -> Status:
     """Downloads nothing, and changes nothing but what a run that was cut off left half done."""
     with states.holding(source) as repo:
         skipped = {patch.path for patch in selection.load().skipped} if selection.skip else set()
-        series = work.whole(selection).load()
+        series = selection.whole.load()
         tree, plan = _inspect(series, repo, selection.extra)
     changes = {one.name: one.change for one in plan.outcomes} if plan else {}
     patches = []
@@ -83,7 +83,7 @@ def _inspect(series: Series, repo: Path, extra: Path | None) -> tuple[Tree, Plan
     try:
         rebasing.require_idle(repo)
         if state:
-            plan = work.plan_for(repo, series, state, Choices(extra))
+            plan = plan_for(repo, series, state, Choices(extra))
     except Failure as error:
         problem = "\n".join([error.cause, *(one for one in error.advice if one not in _REASSURING)])
     tree = Tree(

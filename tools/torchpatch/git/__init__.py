@@ -166,9 +166,8 @@ def tree_of(repo: Path, revision: str) -> str:
 
 
 def is_ancestor(repo: Path, ancestor: str, descendant: str) -> bool:
-    return (
-        run(repo, "merge-base", "--is-ancestor", ancestor, descendant, check=False).returncode == 0
-    )
+    asked = run(repo, "merge-base", "--is-ancestor", ancestor, descendant, check=False)
+    return asked.returncode == 0
 
 
 def unfinished_operation(repo: Path) -> str | None:
@@ -292,9 +291,8 @@ def commit_tree(
     repo: Path, tree: str, parent: str, message: bytes, author: Identity, committer: Identity
 ) -> str:
     env = author.variables("AUTHOR") | committer.variables("COMMITTER")
-    return (
-        run(repo, "commit-tree", tree, "-p", parent, stdin=message, env=env).stdout.decode().strip()
-    )
+    made = run(repo, "commit-tree", tree, "-p", parent, stdin=message, env=env)
+    return made.stdout.decode().strip()
 
 
 def import_root_commit(

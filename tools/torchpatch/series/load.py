@@ -54,6 +54,11 @@ class Selection:
         ours = self.folder.parent if self.folder.parent.name == "patches" else self.folder
         return [ours, *filter(None, [self.extra])]
 
+    @property
+    def whole(self) -> "Selection":
+        """The series as its files list it, whatever SKIP keeps out of the checkout."""
+        return dataclasses.replace(self, skip=())
+
     def writing(self) -> contextlib.AbstractContextManager[None]:
         """Have the files to this process alone. Take it after a checkout's lock, never before."""
         return transaction.locked(self.roots, writing=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import files, git, log
-from torchpatch.author import render, save, work
+from torchpatch.author import render, save
 from torchpatch.author.commits import Commit, read_commits
+from torchpatch.author.export import require_exported
 from torchpatch.errors import NOT_SENT, Failure
 from torchpatch.git import editing, remotes
 from torchpatch.series import trailers
@@ -98,7 +99,7 @@ def prepared(
         checkout = open_checkout(source, series.pin)
         locks.enter_context(states.locked(checkout.path))
         state = idle_state(checkout.path)
-        work.require_exported(selection, checkout.path, state)
+        require_exported(selection, checkout.path, state)
         applied = compute(series, keep_fork(source.fork, checkout, state), state)
         remotes.copy(checkout.path, applied.head, repo, "refs/torchpatch/series")
         names = {filename_trailer(patch): patch for patch in choice.chosen}
