@@ -3,10 +3,12 @@
 import codecs
 
 import pytest
+from packaging.version import Version
 
 from support import Project, commit, git, git_bytes, numbered, write
+from torchpatch.errors import Failure
 from torchpatch.project import PACKAGE, find_project
-from torchpatch.series import order, patch
+from torchpatch.series import lines, order, patch
 from torchpatch.series.load import Selection
 from torchpatch.wheels.chain import split_series
 
@@ -251,6 +253,18 @@ def test_bad_pins(project, pin, cause):
 
 def test_unknown_line_lists_the_lines(project):
     assert "LINE is one of: 2.6.0" in project.run("apply", LINE="9", status=1).stderr
+
+
+def test_many_lines_are_ordered_and_chosen_by_release(project):
+    names = ["2.6.0", "2.11.0", "2.12.1", "2.14.1", "2.16.0"]
+    for name in names[1:]:
+        pin = f'version = "{name}"\ncommit = "{project.pin}"\n'
+        write(project.line.with_name(name), {"base.toml": pin, "series": ""})
+    assert project.place.lines() == [one.name for one in lines.releases(project.place)] == names
+    for wanted, near in {"2.7.0": "2.6.0", "2.12.0": "2.12.1", "2.15.0": "2.16.0"}.items():
+        assert lines.nearest(project.place, Version(wanted)).name == near
+    with pytest.raises(Failure, match="nearest lines: 2.11.0, 2.12.1\n"):
+        lines.line_for(project.place, "2.12.0", "it")
 
 
 @pytest.mark.parametrize("line", find_project(PACKAGE).lines())
