@@ -146,6 +146,17 @@ class TestOperatorAutograd(RanksTestCase):
             )
             self.assertEqual(actual, expected)
 
+    def test_traced_derivatives_are_the_same_on_every_rank(self):
+        """The ranks of a machine share the compiler's caches."""
+
+        def f(x):
+            weight = jvp(lambda x: call(ops.all_reduce, x, "product"), x, x)
+            return weight, func.grad(lambda x: call(ops.broadcast, x, 1).sum())(x)
+
+        codes = [None] * WORLD_SIZE
+        dist.all_gather_object(codes, make_fx(f)(self.sample(2)[self.rank]).code)
+        self.assertEqual(set(codes), {codes[0]})
+
     def test_resharding_operator(self):
         def stand_in(x, gather_dim, shard_dim, group):
             """Gloo has no all-to-all of lists on every release."""

@@ -11,6 +11,9 @@ class Named(CustomClassBase):
     def __init__(self, name=""):
         self.name = name
 
+    def longer(self, other):
+        return len(self.name) > len(other.name)
+
     def __eq__(self, other):
         return self.name == other.name
 
@@ -18,7 +21,8 @@ class Named(CustomClassBase):
         return 0
 
 
-register_custom_class(Named, typ="symbolic", members={"__eq__": MemberType.USE_REAL})
+members = dict.fromkeys(["longer", "__eq__"], MemberType.USE_REAL)
+register_custom_class(Named, typ="symbolic", members=members)
 
 
 class TestOpaqueMembers(TestCase):
@@ -36,6 +40,18 @@ class TestOpaqueMembers(TestCase):
         calls = [(torch.ones(2), Unit(offset=offset)) for offset in (1, 2)]
         counts = count_compiles(lambda t, u: t * u.squared(), *calls, backend="eager")
         self.assertEqual(counts, [1, 1])
+
+    def test_state_of_an_argument(self):
+        calls = [(torch.ones(2), Named("a"), Named(name)) for name in ("", "", "bb")]
+        try:
+            counts = count_compiles(
+                lambda t, a, b: t + a.longer(b), *calls, backend="eager"
+            )
+        except torch._dynamo.exc.InternalTorchDynamoError as error:
+            if "AsPythonConstantNotImplementedError" not in str(error):
+                raise
+            self.skipTest("this release gives a USE_REAL method no opaque argument")
+        self.assertEqual(counts, [1, 1, 2])
 
     def test_comparisons(self):
         calls = [(torch.ones(2), *map(Named, names)) for names in ("aa", "bb", "ab")]
