@@ -1,5 +1,6 @@
 # Owner(s): ["oncall: distributed"]
 
+import time
 import weakref
 
 import torch
@@ -69,6 +70,10 @@ class TestViewWrites(DenseComparison):
         storage = weakref.ref(view._local_tensor.untyped_storage())
         self.assertIsNotNone(storage())
         del view
+        # Gloo's thread lets go of the gathered tensor a moment after the wait returns.
+        deadline = time.monotonic() + 10
+        while storage() is not None and time.monotonic() < deadline:
+            time.sleep(0.01)
         self.assertIsNone(storage())
 
 
