@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from torchpatch import markdown
-from torchpatch.cli import options
+from torchpatch.cli import build, options
 from torchpatch.cli.main import COMMANDS, own_options, summary_of
 from torchpatch.cli.options import Option
 from torchpatch.cli.request import Request
@@ -40,19 +40,20 @@ def reference() -> str:
     def row(option: Option[Any]) -> list[str]:
         return [f"`{_label(option)}`{' *' * option.typed_only}", option.help]
 
+    common = (*options.COMMON, *build.OPTIONS)
     own = [
         line
         for command in COMMANDS
         for line in (
             [f"**`{command}`**", "", summary_of(command)],
-            *(["", *row(option)] for option in own_options(command)),
+            *(["", *row(one)] for one in own_options(command) if one not in build.OPTIONS),
         )
     ]
     blocks = [
         "# Targets and variables",
         "<!-- Written by: make -s help MARKDOWN=1 > docs/options.md -->",
         f"{_INTRODUCTION}\n{_ENVIRONMENT}",
-        markdown.table(["common variable", "meaning"], [row(one) for one in options.COMMON]),
+        markdown.table(["common variable", "meaning"], [row(one) for one in common]),
         markdown.table(["target", "variable", "meaning"], own),
     ]
     return "\n\n".join(blocks) + "\n"
