@@ -37,7 +37,9 @@ class TestFunctionalizeAutograd(FunctionalizeTestCase):
 
         x = numbers(4, 6).requires_grad_()
         self.assertEqual(functionalize(f)(x), f(x))
-        self.assertEqual(torch.autograd.grad(functionalize(f)(x), x), torch.autograd.grad(f(x), x))
+        self.assertEqual(
+            torch.autograd.grad(functionalize(f)(x), x), torch.autograd.grad(f(x), x)
+        )
 
     @parametrize("kind", list(HIDDEN_WRITES))
     def test_parameter_is_updated(self, kind):

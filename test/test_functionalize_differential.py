@@ -101,7 +101,8 @@ class Program:
                 f"transpose_({d}, {e})",
                 f"squeeze({d})",
                 f"permute({rng.sample(range(t.dim()), t.dim())})",
-                *[f"__getitem__({(slice(None),) * d + (slice(start, None, step),)})"] * 2,
+                *[f"__getitem__({(slice(None),) * d + (slice(start, None, step),)})"]
+                * 2,
             ]
             if t.size(d):
                 index = rng.randrange(t.size(d))

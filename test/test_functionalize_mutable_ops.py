@@ -36,7 +36,9 @@ KERNELS = {
     "bump(Tensor(a!) x, Tensor y) -> Tensor": bump,
     "negate_(Tensor(a!)[] xs) -> Tensor(a!)[]": negate_,
     "maybe(Tensor(a!)? x, Tensor(b!)?[] ys) -> ()": maybe,
-    "twice(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": lambda x, out: torch.mul(x, 2, out=out),
+    "twice(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": lambda x, out: torch.mul(
+        x, 2, out=out
+    ),
     "head(Tensor(a) x) -> Tensor(a)": lambda x: x[0],
 }
 ops = torch.ops.mutable_ops

@@ -61,7 +61,9 @@ class TestFunctionalizeResize(FunctionalizeTestCase):
 
     def test_same_size(self):
         self.check(lambda x: (x + 1).t().resize_(6, 4))
-        self.check(lambda x: (x + 1).t().resize_(6, 4, memory_format=torch.contiguous_format))
+        self.check(
+            lambda x: (x + 1).t().resize_(6, 4, memory_format=torch.contiguous_format)
+        )
 
     @both_removals
     def test_memory_format(self, remove):
@@ -105,7 +107,9 @@ class TestFunctionalizeResize(FunctionalizeTestCase):
 
     def test_dtype_view(self):
         self.check(lambda x: (x + 1).view(torch.int16).resize_(5))
-        self.checkOrRefused("changes the dtype", lambda x: x.view(torch.int32)[0].resize_(8))
+        self.checkOrRefused(
+            "changes the dtype", lambda x: x.view(torch.int32)[0].resize_(8)
+        )
 
 
 instantiate_parametrized_tests(TestFunctionalizeResize)

@@ -32,7 +32,9 @@ def row(x):
 
 
 class TestFunctionalizeResizeSymbolic(TestCase):
-    @parametrize("program", [shrink, grow, transposed, row], name_fn=lambda f: f.__name__)
+    @parametrize(
+        "program", [shrink, grow, transposed, row], name_fn=lambda f: f.__name__
+    )
     def test_graph_is_right_at_other_sizes(self, program):
         graph = make_fx(functionalize(program), tracing_mode="symbolic")(numbers(4, 6))
         for shape in [(4, 6), (7, 9)]:

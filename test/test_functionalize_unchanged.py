@@ -35,7 +35,9 @@ class TestFunctionalizeUnchanged(FunctionalizeTestCase):
             y = torch.div(2, x * 2 + 1).true_divide(3) - 1
             return (y.mul_(0.5) * x / 4).sum()
 
-        self.assertEqual(functionalize(transform(f))(numbers(3)), transform(f)(numbers(3)))
+        self.assertEqual(
+            functionalize(transform(f))(numbers(3)), transform(f)(numbers(3))
+        )
 
     def test_subclasses_can_be_made(self):
         class Sub(torch.Tensor):
@@ -64,7 +66,9 @@ class TestFunctionalizeUnchanged(FunctionalizeTestCase):
     def test_higher_order_operator(self, remove):
         def f(x):
             branches = (lambda a: (a.clone().add_(1),), lambda a: (a * 2,))
-            return torch.ops.higher_order.cond(x.sum() > 0, *branches, (x + 1,))[0].neg_()
+            return torch.ops.higher_order.cond(x.sum() > 0, *branches, (x + 1,))[
+                0
+            ].neg_()
 
         self.assertEqual(functionalize(f, remove=remove)(numbers(3)), -numbers(3) - 2)
 

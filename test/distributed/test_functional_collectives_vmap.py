@@ -9,8 +9,8 @@ from torch.testing._internal.common_utils import (
     parametrize,
     run_tests,
 )
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.testing._internal.distributed.ranks import RanksTestCase
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
 WORLD_SIZE = 3

@@ -43,7 +43,9 @@ class TestFunctionalizeC10d(TestCase):
             self.group.allgather([[y[2]]], [y[0]]).wait()
             return y
 
-        self.assertEqual(functionalize(f, remove=remove)(numbers(4, 6)), f(numbers(4, 6)))
+        self.assertEqual(
+            functionalize(f, remove=remove)(numbers(4, 6)), f(numbers(4, 6))
+        )
 
 
 instantiate_parametrized_tests(TestFunctionalizeC10d)

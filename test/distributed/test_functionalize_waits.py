@@ -41,9 +41,13 @@ class TestFunctionalizeWaits(RanksTestCase, FunctionalizeTestCase):
 
         self.check(f, lambda: [numbers(4, 6) * self.rank], remove)
         graph = make_fx(functionalize(f, remove=remove))(numbers(4, 6)).graph
-        (call,) = graph.find_nodes(op="call_function", target=torch.ops.c10d.allreduce_.default)
+        (call,) = graph.find_nodes(
+            op="call_function", target=torch.ops.c10d.allreduce_.default
+        )
         wait = torch.ops._functionalize.wait_for_work.default
-        later = [n.target for n in graph.nodes if n > call and hasattr(n.target, "namespace")]
+        later = [
+            n.target for n in graph.nodes if n > call and hasattr(n.target, "namespace")
+        ]
         self.assertIs(later[0], wait)
 
     @both_removals

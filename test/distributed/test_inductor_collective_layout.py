@@ -4,8 +4,8 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
 from torch.testing._internal.common_utils import run_tests
-from torch.utils._pytree import tree_leaves
 from torch.testing._internal.distributed.ranks import RanksTestCase
+from torch.utils._pytree import tree_leaves
 
 
 ops = torch.ops._c10d_functional

@@ -34,7 +34,9 @@ class TestOpaqueCustomBackward(TestCase):
         compiled = torch.compile(fn, backend="aot_eager", fullgraph=True)
         x = unit_tensor(own, requires_grad=True)
         for tangent in map(unit_tensor, right):
-            assert_same(*[torch.autograd.grad(f(x), x, tangent) for f in (compiled, fn)])
+            assert_same(
+                *[torch.autograd.grad(f(x), x, tangent) for f in (compiled, fn)]
+            )
         with self.assertRaisesRegex(RuntimeError, "needs a different backward"):
             compiled(x).backward(unit_tensor(refused))
 
