@@ -31,6 +31,12 @@ class TestCollectivesOfStacks(RanksTestCase):
         for x in (xs[self.rank], xs[self.rank].flatten(0, 1)):
             self.assertEqual(scatter(torch.zeros_like(expected), x), expected)
 
+    def test_other_shapes_are_no_stack(self):
+        with self.assertRaises(RuntimeError):
+            compiled(dist.all_gather_into_tensor)(torch.ones(3, 2, 4), torch.ones(3, 4))
+        with self.assertRaises(RuntimeError):
+            compiled(dist.reduce_scatter_tensor)(torch.ones(4, 3), torch.ones(2, 3, 4))
+
 
 if __name__ == "__main__":
     run_tests()
