@@ -4,9 +4,11 @@
 
 Each interpreter compiles the same small functions with Inductor, so that the wrappers around a
 graph are most of a call. One warm call of each is then stepped through with the processor's trap
-flag, which unlike callgrind does not slow the compiling down. Needs x86-64 and a C++ compiler.
+flag, which unlike callgrind does not slow the compiling down. Needs x86-64.
 """
+
 # Needs: stock wheel
+# Quick: --workloads 1
 
 import argparse
 import ctypes
@@ -75,7 +77,7 @@ def make_workloads() -> list[Callable[[], object]]:
     ]
 
 
-def serve(library: str) -> None:
+def serve(library: str, workloads: int) -> None:
     """Prints the instructions in one call of each workload."""
     counter = ctypes.PyDLL(library)
 
@@ -88,32 +90,35 @@ def serve(library: str) -> None:
 
     gc.disable()
     overhead = min(instructions(lambda: None) for _ in range(20))
-    for call in make_workloads():
+    for call in make_workloads()[:workloads]:
         print(instructions(call) - overhead, flush=True)
 
 
-def count(python: str) -> list[int]:
+def count(python: str, workloads: int) -> list[int]:
     env = os.environ | {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
     env |= {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
     with tempfile.TemporaryDirectory() as work:
         library = Path(work, "counter.so")
         build = ["c++", "-xc++", "-", "-shared", "-fPIC", "-mno-red-zone", "-o", str(library)]
         subprocess.run(build, input=COUNTER, text=True, check=True)
-        printed = subprocess.check_output([python, __file__, "--serve", library], env=env)
+        command = [python, __file__, "--serve", str(library), str(workloads)]
+        printed = subprocess.check_output(command, env=env)
     return [int(word) for word in printed.split()]
 
 
 def main() -> None:
     if sys.argv[1:2] == ["--serve"]:
-        serve(sys.argv[2])
+        serve(sys.argv[2], int(sys.argv[3]))
         return
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--stock", required=True, help="a Python with the official wheel")
     parser.add_argument("--patched", required=True, help="a Python with the patched wheel")
+    parser.add_argument("--workloads", type=int, default=len(WORKLOADS), help="how many to run")
     args = parser.parse_args()
     if platform.machine() != "x86_64":
         sys.exit("error: this benchmark counts instructions on x86-64 only")
-    rows = zip(WORKLOADS, count(args.stock), count(args.patched), strict=True)
+    counts = (count(python, args.workloads) for python in (args.stock, args.patched))
+    rows = zip(WORKLOADS[: args.workloads], *counts, strict=True)
     print("| compiled call | instructions, stock | patched / stock |\n|---|---|---|")
     for name, stock, patched in rows:
         print(f"| {name} | {stock:,} | {patched / stock:.3f} |")

@@ -1,10 +1,14 @@
 """From an edited patch to a new wheel, against git reset, git am and setup.py bdist_wheel.
 
-The edit is an EXTRA patch that no cache has seen. The usual way gets the same compiler, flags
-and warm ccache, in the same build folder: git's two commands are timed in a scratch clone, and
-the files that they rewrite get new mtimes in the mirror before setup.py runs there.
+The edit is an EXTRA patch that no cache has seen. It is added, with ccache made to miss the
+neighbours' new batches too, and then changed five times, of which the median counts. The usual way
+gets the same compiler, flags and warm ccache, in the same build folder: git's two commands are
+timed in a scratch clone, and the files that they rewrite get new mtimes in the mirror before
+setup.py runs there.
 """
 
+import os
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -78,10 +82,11 @@ def main() -> None:
         git.run(ROOT, "clone", "--shared", applied.checkout.path, clone)
         try:
             for work, edit in EDITS.items():
-                ours = []
-                for _ in range(2):
+                times = []
+                for env in (os.environ | {"CCACHE_RECACHE": "1"}, *[None] * 5):
                     write_edit(applied, extra, *edit)
-                    ours.append(measure([*build, "--extra", extra], ROOT).seconds)
+                    times.append(measure([*build, "--extra", extra], ROOT, env).seconds)
+                ours = times[0], statistics.median(times[1:])
                 theirs = usual_way(target, applied, site, clone, *edit)
                 for which, seconds in zip(("added", "changed"), ours, strict=True):
                     figures = f"{seconds:.1f} s", f"{theirs:.0f} s", f"{theirs / seconds:.1f}×"

@@ -5,7 +5,7 @@
 The argument parser, indexing and torch.ops sources are compiled twice with optimisation, as
 extensions of the official wheel: from the tree's base commit and from its working files. One
 callgrind run counts a call through each, and the difference is divided by the whole call on the
-official wheel. No PyTorch build is needed, only a C++ compiler and valgrind.
+official wheel. No PyTorch build is needed, only valgrind.
 """
 
 # Needs: stock tree
@@ -234,7 +234,7 @@ def main() -> None:
     parser.add_argument("--base", help="the unpatched commit (default: the tree's first commit)")
     args = parser.parse_args()
     if not shutil.which("valgrind"):
-        sys.exit("error: valgrind is not installed")
+        sys.exit("error: valgrind is not on PATH. Without root, conda-forge has it.")
     if not all((args.tree / path).exists() for path in HEADERS + SOURCES):
         sys.exit(f"error: {args.tree} is not PyTorch's C++ source with the series applied")
     python = os.path.abspath(shutil.which(args.stock) or args.stock)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 import sysconfig
@@ -14,7 +15,7 @@ from torchpatch import environments
 from torchpatch.build.target import Target
 from torchpatch.cache import Cache
 from torchpatch.cli import test_build
-from torchpatch.testing import release, runtime, selftest
+from torchpatch.testing import benchmarks, release, runtime, selftest
 from torchpatch.testing.content import Content
 from torchpatch.testing.overlay import overlay
 from torchpatch.wheels.chain import wheel_chain
@@ -189,3 +190,10 @@ def test_a_benchmark_gets_what_it_declares(project, capfd):
     assert re.fullmatch(r"--patched=\S+/bin/python --size 1\n", capfd.readouterr().out)
     assert "the benchmark slow failed" in project.run("bench", ONLY="slow", status=1).stderr
     assert "not one of new, slow" in project.run("bench", ONLY="measure", status=1).stderr
+
+
+@pytest.mark.parametrize("name", benchmarks.find(Path(__file__).parents[2]))
+def test_each_benchmark_loads_though_ci_runs_only_the_quick_ones(name, monkeypatch):
+    folder = Path(__file__).parents[1] / "bench"
+    monkeypatch.syspath_prepend(folder)
+    assert callable(runpy.run_path(str(folder / f"{name}.py"))["main"])

@@ -31,7 +31,7 @@ def test_wheel_writer_copies_members_and_records_every_one(tmp_path):
     with zipfile.ZipFile(tmp_path / "old.whl", "w", zipfile.ZIP_DEFLATED) as old:
         old.writestr("p/kept, é.py", b"kept\n" * 1000)
         old.writestr("p-1.dist-info/RECORD", "")
-    write(tmp_path, {"program": os.urandom(3 << 20)})
+    write(tmp_path, {"program": os.urandom(1 << 10) * 12_000})
     (tmp_path / "program").chmod(0o700)
     for name in ("one.whl", "two.whl"):
         with (

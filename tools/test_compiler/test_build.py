@@ -96,6 +96,21 @@ def test_edit_loop(project):
     assert build(project).read_bytes() == original
 
 
+def test_an_edited_source_that_a_generator_reads_reaches_what_includes_its_output(project):
+    rules = """
+add_custom_command(OUTPUT made.h DEPENDS ${Torch_SOURCE_DIR}/read.cpp
+  COMMAND ${CMAKE_COMMAND} -E copy ${Torch_SOURCE_DIR}/read.cpp made.h)
+target_sources(torch_cpu PRIVATE made.h user.cpp)
+"""
+    user = '#include <made.h>\nextern "C" int made() { return MADE; }\n'
+    sources = {"read.cpp": "#define MADE 1\n", "user.cpp": user}
+    project.add_patch("made.patch", sources | {"CMakeLists.txt": miniature.CMAKE + rules})
+    assert evaluate(build(project), "torch.library.made()") == "1"
+    for value in "2", "3":
+        write(project.tree, {"read.cpp": f"#define MADE {value}\n"})
+        assert evaluate(build(project), "torch.library.made()") == value
+
+
 def test_batches_keep_the_order_and_the_flags_of_their_files(project):
     def noting(number):
         return f"extern int order;\nstatic int note{number} = order = order * 10 + {number} * ON;\n"

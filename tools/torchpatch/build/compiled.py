@@ -108,10 +108,11 @@ def _compile(target: Target, applied: Applied, site: Site, tree: str) -> None:
     # What a step is about to change stops counting as done, in case the run is cut off.
     steps = list(wanted)
     first = next(number for number, step in enumerate(steps) if done.get(step) != wanted[step])
+    was_whole = steps[first] == "native" and done.get("native")
     done = {step: wanted[step] for step in steps[:first]}
     files.write_json(record, done)
     ninja.wait_for_new_second(site)
-    mirror.sync(contents, site.source, site.folder / "mirror.json")
+    edited = mirror.sync(contents, site.source, site.folder / "mirror.json")
     site.log.write_bytes(b"")
     files.write(site.folder / "project.cmake", script + batching)
     if "options" not in done:
@@ -128,7 +129,9 @@ def _compile(target: Target, applied: Applied, site: Site, tree: str) -> None:
             if "native" in done:
                 ninja.run(site, env, jobs, "Generating", ["all"])
             else:
-                ninja.build(site, env, jobs, "install")
+                if not (was_whole and ninja.only_compiles(site, env, native.keys() & edited)):
+                    ninja.generate(site, env, jobs)
+                ninja.run(site, env, jobs, "Compiling", ["install"])
             key = files.digest(
                 wanted["options"], wanted["recipe"], setup_py.listing_key(contents.entries)
             )
@@ -137,9 +140,6 @@ def _compile(target: Target, applied: Applied, site: Site, tree: str) -> None:
             _list(site, env, None, lambda: scikit_build.build(site, env, jobs, site.package))
     except ninja.StepFailed as error:
         raise diagnose.explain(str(error), site, series.patches) from None
-    if "native" not in done or not (site.package / "tag").exists():
-        members = files.read_json(site.package / "listed.json")["files"]
-        files.write(site.package / "tag", libraries.wheel_tag(site, members).encode())
     files.write_json(record, wanted)
 
 

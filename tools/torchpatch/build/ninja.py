@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from torchpatch import files, log, process
@@ -22,8 +22,18 @@ class StepFailed(Exception):
     """Carries what was printed from the first error on."""
 
 
-def build(site: Site, env: Mapping[str, str], jobs: int, target: str) -> None:
-    listed = process.output(["ninja", "-t", "targets", "all"], cwd=site.build, env=env)
+def only_compiles(site: Site, env: Mapping[str, str], edited: Collection[str]) -> bool:
+    """Whether these are all C++ sources that no generator reads, so `generate` has no work."""
+    if not all(name.endswith((".cpp", ".cu")) for name in edited):
+        return False
+    generators = _GENERATORS.findall(_ask(site, env, "targets", "all"))
+    read = _ask(site, env, "inputs", *generators).splitlines()
+    return {Path(name).name for name in edited}.isdisjoint(map(os.path.basename, read))
+
+
+def generate(site: Site, env: Mapping[str, str], jobs: int) -> None:
+    """Bring the generated files and the precompiled headers up to date, as compiling needs."""
+    listed = _ask(site, env, "targets", "all")
     # ccache writes dependencies as relative paths, which ninja does not connect to the
     # generators of those files: so generate everything before looking at any of them.
     run(site, env, jobs, "Generating", _GENERATORS.findall(listed))
@@ -32,7 +42,6 @@ def build(site: Site, env: Mapping[str, str], jobs: int, target: str) -> None:
         run(site, {**env, "CCACHE_DISABLE": "1"}, jobs, "Precompiling headers", headers)
         for header in headers:
             _write_checksum(site, env, header)
-    run(site, env, jobs, "Compiling", [target])
 
 
 def run(site: Site, env: Mapping[str, str], jobs: int, doing: str, targets: Sequence[str]) -> None:
@@ -83,13 +92,16 @@ def progress_line(doing: str, done: int, total: int, seconds: float) -> str:
     return f"{line}, about {log.duration(seconds / done * (total - done))} left"
 
 
+def _ask(site: Site, env: Mapping[str, str], *question: str) -> str:
+    return process.output(["ninja", "-t", *question], cwd=site.build, env=env)
+
+
 def _write_checksum(site: Site, env: Mapping[str, str], header: str) -> None:
     """Tell ccache what the header was made from, in words that name no folder of this machine."""
     checksum = site.build / f"{header}.sum"
     if checksum.exists() and checksum.stat().st_mtime_ns > (site.build / header).stat().st_mtime_ns:
         return
-    listed = process.output(["ninja", "-t", "deps", header], cwd=site.build, env=env)
-    names = filter(None, map(str.strip, listed.splitlines()[1:]))
+    names = filter(None, map(str.strip, _ask(site, env, "deps", header).splitlines()[1:]))
     inputs = {os.path.realpath(site.build / name) for name in names}
     total = hashlib.sha256()
     for name, path in sorted((site.portable(os.fsencode(path)), path) for path in inputs):

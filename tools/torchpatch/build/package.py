@@ -5,42 +5,49 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from torchpatch import files
+from torchpatch.build import libraries
 from torchpatch.build.site import Site
 from torchpatch.source.official import VERSION_FILE
 from torchpatch.wheels import wheelzip
 from torchpatch.wheels.manifest import MANIFEST, Manifest, stamp_metadata, stamp_version_file
 
+_WHEEL = "Wheel-Version: 1.0\nGenerator: torchpatch\nRoot-Is-Purelib: false\nTag: {tag}\n"
+
 
 def package(site: Site, manifest: Manifest, dist: Path) -> Path:
     listed = files.read_json(site.package / "listed.json")
-    tag = (site.package / "tag").read_text()
     paths = listed["files"]  # Each member's path on disk, by its name in the wheel.
     last, record = site.folder / "last.whl", site.folder / "packaged.json"
     dist_info = f"torch-{manifest.version}.dist-info"
-    stamped = _stamped_members(site, listed, tag, manifest, dist_info)
+    stamped = _stamped_members(site, listed, manifest, dist_info)
     stamps = {name: _stamp(path) for name, path in sorted(paths.items()) if name not in stamped}
     key = files.digest(*stamped.values())
     known = files.read_json(record)
-    if not last.exists() or known.get("wheel") != _stamp(last):
+    if "tag" not in known or not last.exists() or known["wheel"] != _stamp(last):
         known = {}
     if known.get("key") != key or known.get("stamps") != stamps:
         with (
+            ThreadPoolExecutor(1) as pool,
             wheelzip.WheelReader(last) if known else contextlib.nullcontext() as previous,
             wheelzip.writing(last, dist_info) as writer,
         ):
+            tag = pool.submit(libraries.wheel_tag, site, paths)
             for name, stamp in stamps.items():
                 if previous and known["stamps"].get(name) == stamp:
                     writer.copy(previous, name)
                 else:
                     writer.add_file(name, paths[name])
+            stamped[f"{dist_info}/WHEEL"] = _WHEEL.format(tag=tag.result()).encode()
             for name, data in stamped.items():
                 writer.add_bytes(name, data)
-        files.write_json(record, {"key": key, "stamps": stamps, "wheel": _stamp(last)})
-    wheel = dist / f"torch-{manifest.version}-{tag}.whl"
+        known = {"key": key, "stamps": stamps, "tag": tag.result(), "wheel": _stamp(last)}
+        files.write_json(record, known)
+    wheel = dist / f"torch-{manifest.version}-{known['tag']}.whl"
     if not (wheel.exists() and _stamp(wheel) == _stamp(last)):
         with files.replacing(wheel) as partial:
             try:
@@ -56,7 +63,7 @@ def _stamp(path: Path | str) -> str:
 
 
 def _stamped_members(
-    site: Site, listed: Mapping[str, Any], tag: str, manifest: Manifest, dist_info: str
+    site: Site, listed: Mapping[str, Any], manifest: Manifest, dist_info: str
 ) -> dict[str, bytes]:
     """The members that name the version, which is why a new version recompiles nothing."""
     built, metadata = Path(listed["files"][VERSION_FILE]), Path(listed["dist_info"])
@@ -74,9 +81,6 @@ def _stamped_members(
     members[f"{dist_info}/METADATA"] = stamp_metadata(
         members[f"{dist_info}/METADATA"], manifest.version
     )
-    members[f"{dist_info}/WHEEL"] = (
-        f"Wheel-Version: 1.0\nGenerator: torchpatch\nRoot-Is-Purelib: false\nTag: {tag}\n"
-    ).encode()
     return members
 
 

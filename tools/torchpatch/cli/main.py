@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -106,5 +107,6 @@ def _explain(error: BaseException) -> str:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # A tree's listing is many objects, and none is garbage.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))

@@ -74,11 +74,11 @@ class Patch:
 
 def needs_no_compiler(path: str) -> bool:
     """Whether `path` is a test, a document or a file that runs from the installed package."""
-    file = PurePosixPath(path)
-    if file.parts[0] in ("test", "docs", "benchmarks") or file.suffix in (".md", ".rst"):
+    top = path.partition("/")[0]
+    if top in ("test", "docs", "benchmarks") or path.endswith((".md", ".rst")):
         return True
-    installed = file.parts[0] in ("torch", "functorch") and "csrc" not in file.parts
-    return installed and file.suffix in (".py", ".pyi", ".jinja", ".yaml", ".json")
+    installed = top in ("torch", "functorch") and "/csrc/" not in path
+    return installed and path.endswith((".py", ".pyi", ".jinja", ".yaml", ".json"))
 
 
 def read_patch(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchpatch import environments, process
+from torchpatch.build import toolchain
 from torchpatch.build.target import Target
 from torchpatch.build.wheel import build_wheel
 from torchpatch.errors import Failure
@@ -57,6 +58,9 @@ class Bench:
         env = environments.clean_variables() | {"PYTHONPATH": str(PACKAGE.parent)}
         env |= {"LINE": self.selection.folder.name, "PROFILE": self.target.profile}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
+        if "stock" in benchmark.needs:  # For Inductor and extensions.
+            target = self.target
+            env |= toolchain.compiler_variables(target.cache, target.python, target.toolchain)
         with contextlib.ExitStack() as stack:
             given = [f"{_FLAGS[need]}={self._provide(need, stack)}" for need in benchmark.needs]
             if process.passthrough([sys.executable, benchmark.script, *given, *options], env=env):

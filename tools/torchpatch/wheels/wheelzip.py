@@ -7,7 +7,9 @@ import hashlib
 import io
 import struct
 import zipfile
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +19,8 @@ from torchpatch import files
 from torchpatch.errors import Failure
 
 _CHUNK = 1 << 20
+_AT_ONCE = 8
+_LAST_BLOCK = b"\x03\x00"  # An empty one, which ends a deflate stream.
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 Record = dict[str, list[str]]
@@ -43,8 +47,9 @@ class WheelReader(zipfile.ZipFile):
 class WheelWriter:
     """Adds members in the order given. Made by `writing`."""
 
-    def __init__(self, archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+    def __init__(self, archive: zipfile.ZipFile, stream: IO[bytes], pool: Executor) -> None:
         self._archive = archive
+        self._pool = pool
         self._stream = stream
         self._rows: Record = {}
 
@@ -81,14 +86,17 @@ class WheelWriter:
     def _compress(self, name: str, source: IO[bytes], size: int, executable: bool) -> None:
         info = self._start(name, executable)
         self._stream.write(info.FileHeader(_is_large(size)))
-        compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, -15)
         digest = hashlib.sha256()
+        pending: deque[Future[bytes]] = deque()
         while chunk := source.read(_CHUNK):
+            pending.append(self._pool.submit(_deflate, chunk))
             digest.update(chunk)
             info.CRC = isal_zlib.crc32(chunk, info.CRC)
             info.file_size += len(chunk)
-            info.compress_size += self._stream.write(compressor.compress(chunk))
-        info.compress_size += self._stream.write(compressor.flush())
+            if len(pending) > _AT_ONCE:
+                info.compress_size += self._stream.write(pending.popleft().result())
+        rest = b"".join(one.result() for one in pending) + _LAST_BLOCK
+        info.compress_size += self._stream.write(rest)
         self._stream.seek(info.header_offset)
         self._stream.write(info.FileHeader(_is_large(size)))
         self._stream.seek(0, io.SEEK_END)
@@ -115,8 +123,9 @@ def writing(path: Path, dist_info: str) -> Iterator[WheelWriter]:
         files.replacing(path) as partial,
         partial.open("wb", buffering=_CHUNK) as stream,
         zipfile.ZipFile(stream, "w") as archive,
+        ThreadPoolExecutor(_AT_ONCE) as pool,
     ):
-        writer = WheelWriter(archive, stream)
+        writer = WheelWriter(archive, stream, pool)
         yield writer
         writer.add_record(f"{dist_info}/RECORD")
 
@@ -137,6 +146,12 @@ def record_row(data: bytes) -> list[str]:
 
 def record_hash(sha256: bytes) -> str:
     return "sha256=" + base64.urlsafe_b64encode(sha256).rstrip(b"=").decode()
+
+
+def _deflate(chunk: bytes) -> bytes:
+    """Whole blocks that refer to nothing before them, so that chunks can be joined."""
+    compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, -15)
+    return compressor.compress(chunk) + compressor.flush(isal_zlib.Z_FULL_FLUSH)
 
 
 def _is_large(size: int) -> bool:

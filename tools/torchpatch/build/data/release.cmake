@@ -27,3 +27,27 @@ function(torchpatch_compile_onednn_sooner)
     TARGET_DIRECTORY dnnl_graph_backend_dnnl PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 cmake_language(DEFER CALL torchpatch_compile_onednn_sooner)
+
+# Each of these files registers its operators in one function, which runs once. Optimising so long
+# a function takes clang ten times as long as all the rest of the file. -O0 would not do: the linker
+# could then take an inline function's unoptimised copy for every caller.
+function(torchpatch_leave_registrations_unoptimised)
+  set(header ${CMAKE_BINARY_DIR}/registrations.h)
+  file(CONFIGURE OUTPUT ${header} CONTENT [[
+#include <torch/library.h>
+#define TORCHPATCH_RUNS_ONCE(name) __attribute__((optnone)) static void name(torch::Library&);
+namespace at { TORCHPATCH_RUNS_ONCE(TORCH_LIBRARY_init_aten) }
+#undef TORCH_LIBRARY_IMPL
+#define TORCH_LIBRARY_IMPL(ns, key, m) TORCHPATCH_LIBRARY_IMPL(ns, key, m, C10_UID)
+#define TORCHPATCH_LIBRARY_IMPL(ns, key, m, id) \
+  TORCHPATCH_RUNS_ONCE(C10_CONCATENATE(TORCH_LIBRARY_IMPL_init_##ns##_##key##_, id)) \
+  _TORCH_LIBRARY_IMPL(ns, key, m, id)
+]])
+  get_target_property(sources torch_cpu SOURCES)
+  list(FILTER sources INCLUDE REGEX "/(build/aten/src/ATen/Register[^/]+|generated/[A-Za-z]+Type_.)[.]cpp$")
+  set_property(SOURCE ${sources} TARGET_DIRECTORY torch_cpu
+    APPEND PROPERTY COMPILE_OPTIONS -include ${header})
+endfunction()
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  cmake_language(DEFER CALL torchpatch_leave_registrations_unoptimised)
+endif()
