@@ -225,6 +225,27 @@ class TestJvp(TestCase):
         with self.assertRaisesRegex(RuntimeError, "kernel of its own"):
             torch.library.register_jvp("aten::sin", cube_tangent)
 
+    def test_bad_arguments(self):
+        with self.assertRaisesRegex(TypeError, "expected a callable"):
+            no_rule.register_jvp(3)
+        with self.assertRaisesRegex(ValueError, "unexpected type for op"):
+            torch.library.register_jvp(plain, cube_tangent)
+        with _scoped_library("_test_jvp_keyword", "FRAGMENT") as lib:
+            lib.define("f(Tensor x, *, Tensor w) -> Tensor")
+            with self.assertRaisesRegex(NotImplementedError, "keyword-only"):
+                torch.library.register_jvp("_test_jvp_keyword::f", plain, lib=lib)
+
+    def test_rule_gives_a_tangent_for_each_result(self):
+        @custom_op("_test_jvp::pair", mutates_args=())
+        def pair(x: Tensor) -> List[Tensor]:
+            return [2 * x, 3 * x]
+
+        pair.register_jvp(lambda ctx, t: [2 * t, 3 * t])
+        self.assertEqual(slope(pair)(X), [2 * V, 3 * V])
+        pair.register_jvp(lambda ctx, t: [2 * t])
+        with self.assertRaisesRegex(RuntimeError, "Expected 2 values.*got 1"):
+            slope(pair)(X)
+
 
 if __name__ == "__main__":
     run_tests()

@@ -1,6 +1,6 @@
 # Owner(s): ["module: custom-operators"]
 
-from typing import List
+from typing import List, Tuple
 
 import torch
 from torch import func, Tensor
@@ -37,6 +37,23 @@ class TestVmapLists(TestCase):
             lambda f: func.hessian(f)(XS[1]),
         ):
             self.assertEqual(transform(loss(double)), transform(loss(plain)))
+
+    def test_empty_batch_needs_a_rule(self):
+        double = make_operator()
+        with self.assertRaisesRegex(RuntimeError, "needs register_vmap"):
+            func.vmap(lambda x: double([x], [0]))(XS[:0])
+
+    def test_other_results_must_agree_across_the_batch(self):
+        @torch.library.custom_op("_test_vmap_lists::count", mutates_args=())
+        def count(x: Tensor) -> Tuple[Tensor, int]:
+            return -x, int((x > 0).sum())
+
+        def f(x):
+            return torch.mul(*count(x))
+
+        self.assertEqual(func.vmap(f)(XS.exp()), -3 * XS.exp())
+        with self.assertRaisesRegex(RuntimeError, "cannot stack the results"):
+            func.vmap(f)(XS)
 
     def test_registered_rule_takes_precedence(self):
         double = make_operator()

@@ -75,6 +75,17 @@ class TestFunctionalizeAutograd(FunctionalizeTestCase):
             dual = forward_ad.make_dual(numbers(2, 3), -numbers(2, 3))
             self.assertEqual(functionalize(f)(dual), f(dual))
 
+    def test_storage_is_not_changed_under_an_inner_vmap(self):
+        def run(f):
+            return functionalize(vmap(f))(numbers(2, 3))
+
+        self.assertEqual(run(lambda x: (x + 1).resize_as_(x)), numbers(2, 3) + 1)
+        unbatched = run(lambda x: x * torch.zeros(3).set_(torch.ones(3)))
+        self.assertEqual(unbatched, numbers(2, 3))
+        for f in (lambda x: (x + 1).set_(x), lambda x: (x + 1).resize_as_(x[:2])):
+            with self.assertRaisesRegex(RuntimeError, "an inner vmap has batched"):
+                run(f)
+
     def test_tangent_is_not_kept_in_step(self):
         def stale(x):
             tangent = tangent_of(x)

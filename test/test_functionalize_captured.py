@@ -20,6 +20,13 @@ class TestFunctionalizeCaptured(TestCase):
         self.assertUserError(lambda x: torch._foreach_add_([x, captured], 1))
         self.assertEqual(captured, numbers(3))
 
+    def test_storage_operators(self):
+        captured = numbers(4)
+        for method in (captured.resize_as_, captured.set_):
+            with self.assertRaisesRegex(RuntimeError, "mutating a non-functional"):
+                functionalize(method)(numbers(3))
+        self.assertEqual(captured, numbers(4))
+
     def test_plain_source(self):
         captured = numbers(3)
         functionalize(lambda x: captured.add_(1))(numbers(3))

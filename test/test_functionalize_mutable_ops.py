@@ -15,6 +15,7 @@ from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     run_tests,
 )
+from torch.testing._internal.two_tensor import TwoTensor
 
 
 def bump(x, y):
@@ -90,6 +91,25 @@ class TestFunctionalizeMutableOps(FunctionalizeTestCase):
             return y, ops.bump(y[0], y.view(-1)[:6]), ops.bump(x, x)
 
         self.check(f, remove=remove)
+
+    def test_resizing_an_argument_that_aliases_another_is_refused(self):
+        def f(x, stop):
+            y = x + 1
+            return y, ops.twice(y[0], out=y[1, :stop])
+
+        self.check(lambda x: f(x, 6))
+        with self.assertRaisesRegex(RuntimeError, "resizing an argument"):
+            functionalize(f)(numbers(4, 6), 0)
+
+    def test_subclass_arguments_that_alias_are_refused(self):
+        def f(x, other):
+            y = x + 1
+            return ops.bump(y, other(y))
+
+        x = TwoTensor(numbers(3), -numbers(3))
+        self.assertEqual(functionalize(f)(x, torch.clone).b, 12 - 2 * numbers(3))
+        with self.assertRaisesRegex(RuntimeError, "shares its storage"):
+            functionalize(f)(x, lambda y: y[:])
 
     def test_graph_writes_to_a_clone(self):
         f = functionalize(lambda x: ops.maybe(x, []))

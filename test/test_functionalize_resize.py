@@ -105,6 +105,18 @@ class TestFunctionalizeResize(FunctionalizeTestCase):
             remove="mutations_and_views",
         )
 
+    @parametrize(
+        "sizes,memory_format",
+        [((-1, 2), None), ((1, 2), torch.channels_last), ((2,), torch.preserve_format)],
+        name_fn=lambda sizes, memory_format: str(memory_format).split(".")[-1],
+    )
+    def test_errors_of_eager_mode(self, sizes, memory_format):
+        def f(x):
+            return x.clone().resize_(sizes, memory_format=memory_format)
+
+        for fn in (f, torch.func.functionalize(f)):
+            self.assertRaises(RuntimeError, fn, torch.ones(3))
+
     def test_dtype_view(self):
         self.check(lambda x: (x + 1).view(torch.int16).resize_(5))
         self.checkOrRefused(

@@ -68,6 +68,12 @@ class TestFunctionalizeSetOffset(FunctionalizeTestCase):
             lambda x: x.clone().set_(x + 1, 23, (2,), (1,)).fill_(7),
         )
 
+    def test_batched_source_is_refused(self):
+        f = functionalize(lambda x: x.clone().set_(x * 2, 1, (2,), (1,)))
+        self.assertEqual(f(numbers(4)), numbers(4)[1:3] * 2)
+        with self.assertRaisesRegex(RuntimeError, "batched"):
+            torch.vmap(f)(numbers(2, 4))
+
     @both_removals
     def test_errors(self, remove):
         captured = numbers(4, 6)

@@ -1,7 +1,7 @@
 # Owner(s): ["module: functorch"]
 
 import torch
-from torch.func import functionalize, grad, hessian, jacfwd
+from torch.func import functionalize, grad, hessian, jacfwd, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_functionalize import (
     both_removals,
@@ -16,8 +16,28 @@ from torch.testing._internal.common_utils import (
 from torch.testing._internal.two_tensor import TwoTensor
 
 
+def set_then_write(x):
+    y = x + 1
+    return (x * 2).set_(y).mul_(3) + y
+
+
+STORAGE_CHANGES = {
+    "set": set_then_write,
+    "set_input": lambda x: x.set_(x * 2) + 1,
+    "set_to_nothing": lambda x: x.clone().set_().sum() + x,
+    "grow": lambda x: (x + 1).resize_(7)[:6] * 1,
+}
+
+
 class TestFunctionalizeUnchanged(FunctionalizeTestCase):
     """What the C++ pass gets right, and a kernel in Python could get in the way of."""
+
+    @both_removals
+    @parametrize("name", STORAGE_CHANGES)
+    def test_storage_of_a_batched_tensor_changes(self, name, remove):
+        f, xs = STORAGE_CHANGES[name], numbers(2, 2, 3)
+        expected = torch.stack([f(x.clone()) for x in xs])
+        self.assertEqual(vmap(functionalize(f, remove=remove))(xs), expected)
 
     def test_graph(self):
         def f(x):

@@ -67,6 +67,16 @@ class TestOverriderInOperatorList(TestCase):
             aten.flip(X, dims)
         self.assertEqual(Failing.calls, 1)
 
+    def test_overriders_that_decline(self):
+        class Declining:
+            @classmethod
+            def __torch_function__(cls, func, types, args=(), kwargs=None):
+                return NotImplemented
+
+        self.assertIs(aten.flip(X, [0, Declining(), Echo()])[0], aten.flip)
+        with self.assertRaisesRegex(TypeError, "returned NotImplemented"):
+            aten.flip(X, [0, Declining()])
+
     def test_other_errors_are_kept(self):
         dims = [0, object()]
         dims.append(dims)

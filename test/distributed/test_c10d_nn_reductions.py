@@ -1,13 +1,16 @@
 # Owner(s): ["oncall: distributed"]
 
 import torch
+import torch.distributed as dist
 import torch.distributed.nn.functional as dist_nn
 from torch.distributed import ReduceOp
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
     run_tests,
+    TestCase,
 )
+from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.testing._internal.distributed.ranks import RanksTestCase
 
 
@@ -67,6 +70,19 @@ class TestReductions(RanksTestCase):
         xs = self.sample(4)
         x = xs[self.rank].clone().requires_grad_(self.rank == 0)
         self.assertEqual(dist_nn.all_reduce(x, ReduceOp.MAX), xs.amax(0))
+
+
+class TestPremultipliedSum(TestCase):
+    def test_reduce_has_no_gradient(self):
+        # Gloo lacks this reduction. The fake group sends nothing.
+        dist.init_process_group("fake", rank=0, world_size=2, store=FakeStore())
+        self.addCleanup(dist.destroy_process_group)
+        x, op = torch.ones(2, requires_grad=True), dist._make_nccl_premul_sum(3.0)
+        dist_nn.all_reduce(x, op).sum().backward()
+        self.assertIsNotNone(x.grad)
+        result = dist_nn.reduce(x, 0, op)
+        with self.assertRaisesRegex(NotImplementedError, "multiply first"):
+            result.sum().backward()
 
 
 if __name__ == "__main__":

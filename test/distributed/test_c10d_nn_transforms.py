@@ -87,6 +87,16 @@ class TestTransforms(RanksTestCase):
         actual = run(collective, xs[self.rank], vs[self.rank])
         self.assertEqual(actual, run(dense, xs, vs)[self.rank])
 
+    def test_bitwise_reduction_is_refused_only_under_a_transform(self):
+        def f(x):
+            return dist_nn.all_reduce(x, ReduceOp.BOR)
+
+        x = torch.full((2, 3), 1 << self.rank)
+        with forward_ad.dual_level():
+            self.assertEqual(f(x), torch.full_like(x, 3))
+        with self.assertRaisesRegex(NotImplementedError, "reduces only by"):
+            func.vmap(f)(x)
+
 
 if __name__ == "__main__":
     run_tests()

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import func, nn
 from torch.autograd import forward_ad
 from torch.distributed.tensor import (
+    DeviceMesh,
     distribute_tensor,
     DTensor,
     Partial,
@@ -193,6 +194,21 @@ class TestTransforms(DenseComparison):
             self.assertDense(distribute_tensor(dual.detach(), self.mesh, ROWS), x)
             with self.assertRaisesRegex(NotImplementedError, "distribute_tensor"):
                 distribute_tensor(dual, self.mesh, ROWS)
+
+    def test_tangent_of_a_plain_tensor_is_no_dtensor(self):
+        x = self.values(4)
+        with forward_ad.dual_level():
+            with self.assertRaisesRegex(RuntimeError, "cannot be a DTensor"):
+                forward_ad.make_dual(x, self.place(x, WHOLE))
+
+    def test_another_mesh_is_refused_as_in_eager_mode(self):
+        def f(x, mesh):
+            return x.redistribute(mesh, WHOLE).to_local().sum()
+
+        x, other = self.place(self.values(4), ROWS), DeviceMesh("cpu", [[0, 1]])
+        self.assertDense(func.grad(f)(x, self.mesh), self.values(4) ** 0)
+        with self.assertRaisesRegex(NotImplementedError, "another mesh"):
+            func.grad(f)(x, other)
 
     def test_write_to_a_local_tensor_is_refused_as_in_autograd(self):
         def f(x):

@@ -4,7 +4,7 @@ import time
 import weakref
 
 import torch
-from torch.distributed.tensor import Replicate, Shard
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 from torch.testing._internal.common_utils import (
     instantiate_parametrized_tests,
     parametrize,
@@ -55,6 +55,13 @@ class TestViewWrites(DenseComparison):
         sharded = self.place(x, [Shard(0)])
         sharded[1:3].clone().zero_()
         self.assertDense(sharded, x)
+
+    def test_write_to_a_partial_product_is_refused(self):
+        local = self.values(4, 3)
+        x = DTensor.from_local(local, self.mesh, [Partial("product")])
+        self.assertDense(x[1], local[1] ** self.world_size)
+        with self.assertRaisesRegex(RuntimeError, "Redistribute the DTensor first"):
+            x[1].zero_()
 
     def test_gradient(self):
         def f(x):

@@ -124,6 +124,14 @@ class TestFunctionUnderTransforms(TestCase):
         with self.assertRaisesRegex(Unsupported, "generate_vmap_rule"):
             self.check(fn)
 
+    def test_own_vmap_rule_breaks_the_graph_of_per_sample_gradients(self):
+        def fn(x, w):
+            return vmap(grad(lambda row: OwnRule.apply(row).sum()))(x)
+
+        self.check(fn, False, fullgraph=False)
+        with self.assertRaisesRegex(Unsupported, "generate_vmap_rule"):
+            self.check(fn, False)
+
     def test_own_vmap_rule_is_traced_outside_vmap(self):
         self.check(lambda x, w: OwnRule.apply(x))
 

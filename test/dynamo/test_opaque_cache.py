@@ -1,7 +1,9 @@
 # Owner(s): ["module: dynamo"]
 
 import torch
+from torch._custom_class_base import CustomClassBase
 from torch._dynamo.test_case import run_tests, TestCase
+from torch._library.opaque_object import MemberType, register_custom_class
 from torch.testing._internal.opaque_tensor import empty_caches, Unit, with_rule
 
 
@@ -12,6 +14,19 @@ def scale(t, first, second):
 
 class Scaled(with_rule(torch.ops.aten.mm, scale)):
     pass
+
+
+class Table(CustomClassBase):
+    def __init__(self, factor):
+        self.factor, self.stored = factor, torch.tensor(factor)
+
+
+register_custom_class(
+    Table,
+    typ="symbolic",
+    guard_fn=lambda table: [table.stored],
+    members={"factor": MemberType.USE_REAL},
+)
 
 
 def matrix(unit):
@@ -30,6 +45,11 @@ class TestOpaqueCache(TestCase):
         with empty_caches() as cache_hits:
             calls = [list(map(matrix, pair)) for pair in units]
             self.assertEqual(cache_hits(lambda x, y: x.mm(y), *calls), [0, 0, 0, 1])
+
+    def test_guard_fn_that_gives_a_tensor_is_not_cached(self):
+        calls = [[matrix(Table(factor))] for factor in (2, 3)]
+        with empty_caches() as cache_hits:
+            self.assertEqual(cache_hits(lambda x: x.mm(x), *calls), [0, 0])
 
 
 if __name__ == "__main__":
