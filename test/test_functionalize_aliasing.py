@@ -36,6 +36,9 @@ def write_then_read(a, b):
     return before, b + 0
 
 
+SIGNS = {"none": lambda x: x * 2, "conj": torch.conj, "neg": torch._neg_view}
+
+
 class TestFunctionalizeAliasing(FunctionalizeTestCase):
     @both_removals
     @parametrize("kind", list(ALIASES))
@@ -124,6 +127,20 @@ class TestFunctionalizeAliasing(FunctionalizeTestCase):
             return old.neg_(), x.add_(1)
 
         self.check(f, remove=remove)
+
+    @parametrize("view", SIGNS)
+    @parametrize("data", SIGNS)
+    def test_data_has_other_signs(self, view, data):
+        def f(x):
+            x.data = SIGNS[data](x)
+            return x + 1
+
+        def run(fn):
+            x = SIGNS[view](numbers(3) * (1 + 2j))
+            return fn(x), x
+
+        graph = make_fx(functionalize(f))(SIGNS[view](numbers(3) * 1j))
+        self.assertEqual([run(functionalize(f)), run(graph)], [run(f)] * 2)
 
     def test_data_outlives_its_tensor(self):
         def f(x):
