@@ -56,12 +56,20 @@ class TestViewWrites(DenseComparison):
         sharded[1:3].clone().zero_()
         self.assertDense(sharded, x)
 
-    def test_write_to_a_partial_product_is_refused(self):
+    def test_write_to_a_partial_product_is_not_lost(self):
         local = self.values(4, 3)
+        dense = local**self.world_size
         x = DTensor.from_local(local, self.mesh, [Partial("product")])
-        self.assertDense(x[1], local[1] ** self.world_size)
-        with self.assertRaisesRegex(RuntimeError, "Redistribute the DTensor first"):
-            x[1].zero_()
+        row = x[1]
+        self.assertDense(row, dense[1])
+        # Whether the view keeps the placement, or is a reduced copy, varies by release.
+        if row.placements == x.placements:
+            row.zero_()
+            dense[1] = 0
+        else:
+            with self.assertRaisesRegex(RuntimeError, "Redistribute the DTensor first"):
+                row.zero_()
+        self.assertDense(x, dense)
 
     def test_gradient(self):
         def f(x):

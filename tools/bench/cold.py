@@ -12,13 +12,14 @@ import random
 import re
 import shlex
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from _built import built
 from measure import measure, table
 
-from torchpatch.build import batches, toolchain
+from torchpatch.build import batches, system, toolchain
 from torchpatch.build.site import Site
 
 INSTRUCTION_SETS = {
@@ -80,13 +81,14 @@ def main() -> None:
         objects = [entry for entry in entries if entry["command"] not in headers]
         sources = sorted(one for entry in objects for one in apart(entry, site))
         sample = random.Random(0).sample(sources, count)
-        ours = sum(cpu_seconds(one.ours, site.build) / one.sharing for one in sample)
-        ours += sum(cpu_seconds(command, site.build) for command in headers) * count / len(sources)
-        theirs = sum(
-            cpu_seconds(command, site.build)
-            for one in sample
-            for command in upstream_commands(one.alone, gcc)
-        )
+        usual = [command for one in sample for command in upstream_commands(one.alone, gcc)]
+        commands = sorted({*headers, *usual, *(one.ours for one in sample)})
+        with ThreadPoolExecutor(system.choose_jobs(target)) as pool:
+            measured = pool.map(lambda command: cpu_seconds(command, site.build), commands)
+            cost = dict(zip(commands, measured, strict=True))
+    ours = sum(cost[one.ours] / one.sharing for one in sample)
+    ours += sum(cost[command] for command in headers) * count / len(sources)
+    theirs = sum(cost[command] for command in usual)
     table(
         ["files", "PROFILE=dev", "upstream's defaults", "less by"],
         [
