@@ -44,3 +44,15 @@ function(torchpatch_share_runtimes)
   endif()
 endfunction()
 cmake_language(DEFER CALL torchpatch_share_runtimes)
+
+# Two things that GCC does unasked. It fuses a multiply and an add of different statements, as those
+# of Vectorized are. And it aligns the vectors that it spills, for which clang needs a frame pointer:
+# without one, sigmoid takes up to 1.7 times as long, depending on where the stack happens to lie.
+function(torchpatch_tune_vector_kernels)
+  get_target_property(sources torch_cpu SOURCES)
+  list(FILTER sources INCLUDE REGEX "[.]cpp[.]AVX[0-9]+[.]cpp$")
+  list(REMOVE_DUPLICATES sources)
+  set_property(SOURCE ${sources} TARGET_DIRECTORY torch_cpu
+    APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast -fno-omit-frame-pointer)
+endfunction()
+cmake_language(DEFER CALL torchpatch_tune_vector_kernels)
