@@ -2,18 +2,25 @@
 
     python tools/bench/kernels.py --stock STOCK_PYTHON --patched PATCHED_PYTHON
 
-The two interpreters take turns, and each piece of work counts by its best round.
+Five processes of each take turns. Each piece of work runs in short bursts, of which the best
+counts, since a shared machine is seldom quiet for long.
 """
 
 # Needs: stock build
 
 import argparse
 import json
+import math
+import os
 import subprocess
 import timeit
 from collections.abc import Callable
 
 from measure import table
+
+BURSTS, BURST_SECONDS = 15, 0.01
+# Otherwise it is luck whether a process returns a large block's pages, and faults them in again.
+KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 def workloads() -> dict[str, Callable[[], object]]:
@@ -40,7 +47,6 @@ def workloads() -> dict[str, Callable[[], object]]:
         nn.Conv2d(32, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(32, 8, 3)
     )
     encoder = nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
-    # Kernels write to `out`: whether malloc returns a large block's pages is luck, and not cheap.
     return {
         "matmul, 1024 square": lambda: torch.mm(square, square, out=out),
         "convolution, 3×3 on 8×32×56×56": lambda: torch.conv2d(images, filters),
@@ -63,8 +69,8 @@ def time_workloads() -> dict[str, float]:
     times = {}
     for name, work in workloads().items():
         work()
-        calls, seconds = timeit.Timer(work).autorange()
-        times[name] = seconds / calls
+        calls = math.ceil(BURST_SECONDS / min(timeit.repeat(work, number=1, repeat=3)))
+        times[name] = min(timeit.repeat(work, number=calls, repeat=BURSTS)) / calls
     return times
 
 
@@ -78,7 +84,8 @@ def main() -> None:
         return
     rounds: dict[str, list[dict[str, float]]] = {arguments.stock: [], arguments.patched: []}
     for python in [*rounds] * 5:
-        rounds[python].append(json.loads(subprocess.check_output([python, __file__])))
+        printed = subprocess.check_output([python, __file__], env=os.environ | KEEP_PAGES)
+        rounds[python].append(json.loads(printed))
     rows = [["work", "official wheel", "this wheel takes"]]
     for name in rounds[arguments.stock][0]:
         stock, patched = (min(one[name] for one in times) for times in rounds.values())
