@@ -64,9 +64,9 @@ def compare(stock: Ranks, patched: Ranks, name: str, rounds: int) -> None:
     print(f"| {name} | {before:.1f} µs | {after:.1f} µs | {ratio:.2f} |", flush=True)
 
 
-def options(description: str) -> argparse.Namespace:
+def options(description: str, rounds: int = 100) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("--stock", required=True, help="an interpreter with the official wheel")
     parser.add_argument("--patched", required=True, help="an interpreter with the patched wheel")
-    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=rounds)
     return parser.parse_args()

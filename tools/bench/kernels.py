@@ -2,23 +2,26 @@
 
     python tools/bench/kernels.py --stock STOCK_PYTHON --patched PATCHED_PYTHON
 
-Five processes of each take turns. Each piece of work runs in short bursts, of which the best
-counts, since a shared machine is seldom quiet for long.
+The two take turns at short bursts of each piece of work, in three pairs of processes. A row has the
+median ratio of neighbouring turns, since a shared machine's speed drifts by more than they differ.
 """
 
 # Needs: stock build
 
-import argparse
-import json
+import contextlib
+import functools
 import math
 import os
-import subprocess
+import signal
+import statistics
+import sys
 import timeit
 from collections.abc import Callable
 
+import _turns
 from measure import table
 
-BURSTS, BURST_SECONDS = 15, 0.01
+PAIRS, BURST_SECONDS = 3, 0.005
 # Otherwise it is luck whether a process returns a large block's pages, and faults them in again.
 KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
@@ -65,31 +68,52 @@ def workloads() -> dict[str, Callable[[], object]]:
     }
 
 
-def time_workloads() -> dict[str, float]:
-    times = {}
-    for name, work in workloads().items():
-        work()
-        calls = math.ceil(BURST_SECONDS / min(timeit.repeat(work, number=1, repeat=3)))
-        times[name] = min(timeit.repeat(work, number=calls, repeat=BURSTS)) / calls
-    return times
+def seconds_of(work: Callable[[], object]) -> float:
+    calls = math.ceil(BURST_SECONDS / timeit.timeit(work, number=1))
+    return min(timeit.repeat(work, number=calls, repeat=2)) / calls
+
+
+def serve() -> None:
+    works = workloads()
+    print(*works, sep="\t", flush=True)
+    _turns.answer({name: functools.partial(seconds_of, work) for name, work in works.items()})
+
+
+def take_turn(side: _turns.Ranks, name: str) -> float:
+    # Between its turns a process is stopped, or its OpenMP threads would spin during the other's.
+    side[0].send_signal(signal.SIGCONT)
+    seconds = _turns.ask(side, name)
+    side[0].send_signal(signal.SIGSTOP)
+    return seconds
+
+
+def names_of(side: _turns.Ranks) -> list[str]:
+    assert side[0].stdout
+    return side[0].stdout.readline().strip().split("\t")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stock", help="an interpreter with the official wheel")
-    parser.add_argument("--patched", help="an interpreter with the compiled wheel")
-    arguments = parser.parse_args()
-    if not arguments.stock:
-        print(json.dumps(time_workloads()))
+    if sys.argv[1:2] == ["--serve"]:
+        serve()
         return
-    rounds: dict[str, list[dict[str, float]]] = {arguments.stock: [], arguments.patched: []}
-    for python in [*rounds] * 5:
-        printed = subprocess.check_output([python, __file__], env=os.environ | KEEP_PAGES)
-        rounds[python].append(json.loads(printed))
+    options = _turns.options(__doc__, rounds=15)
+    os.environ.update(KEEP_PAGES)
+    turns: dict[str, list[list[float]]] = {}
+    for _ in range(PAIRS):
+        with contextlib.ExitStack() as stack:
+            pythons = options.stock, options.patched
+            sides = [stack.enter_context(_turns.running(one, __file__, 1)) for one in pythons]
+            names, _ = map(names_of, sides)
+            for name in names:
+                for number in range(options.rounds):
+                    order = -1 if number % 2 else 1
+                    pair = [take_turn(side, name) for side in sides[::order]][::order]
+                    turns.setdefault(name, []).append(pair)
     rows = [["work", "official wheel", "this wheel takes"]]
-    for name in rounds[arguments.stock][0]:
-        stock, patched = (min(one[name] for one in times) for times in rounds.values())
-        rows.append([name, f"{stock * 1e6:,.1f} µs", f"{patched / stock:.2f}×"])
+    for name, pairs in turns.items():
+        official = statistics.median(stock for stock, _ in pairs)
+        ratio = statistics.median(patched / stock for stock, patched in pairs)
+        rows.append([name, f"{official * 1e6:,.1f} µs", f"{ratio:.2f}×"])
     table(*rows)
 
 
