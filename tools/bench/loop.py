@@ -7,6 +7,7 @@ timed in a scratch clone, and the files that they rewrite get new mtimes in the 
 setup.py runs there.
 """
 
+import json
 import os
 import statistics
 import tempfile
@@ -41,6 +42,13 @@ def write_edit(applied: Applied, folder: Path, name: str, line: str) -> None:
     )
 
 
+def forget_old_batches(site: Site) -> None:
+    """An earlier run has left the objects that the first change would have to make."""
+    listed = json.loads((site.build / "compile_commands.json").read_text())
+    for path in set(site.build.rglob("*.cpp.o")) - {site.build / one["output"] for one in listed}:
+        path.unlink()
+
+
 def usual_way(
     target: Target, applied: Applied, site: Site, clone: Path, edited: str, line: str
 ) -> float:
@@ -73,6 +81,7 @@ def usual_way(
 def main() -> None:
     build = [TORCHPATCH, "build"]
     target, applied, site = built()
+    forget_old_batches(site)
     before = set((ROOT / "dist").iterdir())
     rows = [["work", "make build", "the usual way", "quicker by"]]
     rows.append(["nothing changed", f"{measure(build, ROOT).seconds:.1f} s", "", ""])
