@@ -143,6 +143,12 @@ def test_compile_error_shows_the_message_and_the_patch_and_the_next_run_resumes(
     assert done and done.items() <= objects(project).items()
 
 
+def test_link_error_shows_the_linkers_message(project):
+    project.add_patch("twice.patch", {"torch/csrc/again.cpp": miniature.source(0, 2)})
+    error = project.run("build", status=1).stderr
+    assert "duplicate symbol" in error and "value0" in error
+
+
 def test_killed_build_resumes(project):
     folder = site(project) / "src/build"
     with project.start("build", JOBS="1") as child:

@@ -129,8 +129,7 @@ def _compile(target: Target, applied: Applied, site: Site, tree: str) -> None:
             if "native" in done:
                 ninja.run(site, env, jobs, "Generating", ["all"])
             else:
-                if not (was_whole and ninja.only_compiles(site, env, native.keys() & edited)):
-                    ninja.generate(site, env, jobs)
+                ninja.generate(site, env, jobs, native.keys() & edited if was_whole else None)
                 ninja.run(site, env, jobs, "Compiling", ["install"])
             key = files.digest(
                 wanted["options"], wanted["recipe"], setup_py.listing_key(contents.entries)

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from torchpatch import files, log, process
 from torchpatch.build.site import Site
@@ -22,22 +23,20 @@ class StepFailed(Exception):
     """Carries what was printed from the first error on."""
 
 
-def only_compiles(site: Site, env: Mapping[str, str], edited: Collection[str]) -> bool:
-    """Whether these are all C++ sources that no generator reads, so `generate` has no work."""
-    if not all(name.endswith((".cpp", ".cu")) for name in edited):
-        return False
-    generators = _GENERATORS.findall(_ask(site, env, "targets", "all"))
-    read = _ask(site, env, "inputs", *generators).splitlines()
-    return {Path(name).name for name in edited}.isdisjoint(map(os.path.basename, read))
+def generate(site: Site, env: Mapping[str, str], jobs: int, edited: Collection[str] | None) -> None:
+    """Bring the generated files and the precompiled headers up to date, as compiling needs.
 
-
-def generate(site: Site, env: Mapping[str, str], jobs: int) -> None:
-    """Bring the generated files and the precompiled headers up to date, as compiling needs."""
-    listed = _ask(site, env, "targets", "all")
+    `edited` is all that changed since a finished build, if that is known.
+    """
+    graph = _graph(site, env)
+    if edited is not None and all(
+        name.endswith((".cpp", ".cu")) and Path(name).name not in graph["read"] for name in edited
+    ):
+        return
     # ccache writes dependencies as relative paths, which ninja does not connect to the
     # generators of those files: so generate everything before looking at any of them.
-    run(site, env, jobs, "Generating", _GENERATORS.findall(listed))
-    if headers := _PRECOMPILED.findall(listed):
+    run(site, env, jobs, "Generating", graph["generators"])
+    if headers := graph["headers"]:
         # A precompiled header holds absolute paths, so one from another folder is no use.
         run(site, {**env, "CCACHE_DISABLE": "1"}, jobs, "Precompiling headers", headers)
         for header in headers:
@@ -90,6 +89,20 @@ def progress_line(doing: str, done: int, total: int, seconds: float) -> str:
     if not done:
         return line
     return f"{line}, about {log.duration(seconds / done * (total - done))} left"
+
+
+def _graph(site: Site, env: Mapping[str, str]) -> dict[str, Any]:
+    """The generators, the names of the files that they read, and the precompiled headers."""
+    record, stamp = site.folder / "graph.json", files.stamp(site.build / "build.ninja")
+    graph = files.read_json(record)
+    if graph.get("stamp") != stamp:
+        listed = _ask(site, env, "targets", "all")
+        generators = _GENERATORS.findall(listed)
+        read = map(os.path.basename, _ask(site, env, "inputs", *generators).splitlines())
+        graph = {"stamp": stamp, "generators": generators, "headers": _PRECOMPILED.findall(listed)}
+        graph["read"] = sorted(set(read))
+        files.write_json(record, graph)
+    return graph
 
 
 def _ask(site: Site, env: Mapping[str, str], *question: str) -> str:

@@ -1,6 +1,5 @@
 """Builds a release that has setup.py. That configures and lists; ninja is run directly."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,11 +9,10 @@ from torchpatch.build.site import Site
 from torchpatch.project import PACKAGE
 
 _LISTER = PACKAGE / "build/data/list_contents.py"
-# Files whose content, not only whose name, can change what setup.py packages.
-_DECISIVE = re.compile(
-    r"(tools|torchgen|cmake|aten/src/ATen/templates)/|.*(\.yaml|CMakeLists\.txt)$|[^/]+$"
-    r"|torch/csrc/stub\.c$"
-)
+# Files whose content, not only whose name, can change what setup.py packages. So can those
+# at the top.
+_STARTS = ("tools/", "torchgen/", "cmake/", "aten/src/ATen/templates/", "torch/csrc/stub.c")
+_ENDS = (".yaml", "CMakeLists.txt")
 
 
 def configure(site: Site, env: Mapping[str, str]) -> None:
@@ -29,7 +27,9 @@ def configure(site: Site, env: Mapping[str, str]) -> None:
 def listing_key(entries: Mapping[str, object]) -> str:
     """A hash of all in the source that decides what `list_files` gives."""
     names = (
-        f"{name} {value}" if _DECISIVE.match(name) else name
+        f"{name} {value}"
+        if name.startswith(_STARTS) or name.endswith(_ENDS) or "/" not in name
+        else name
         for name, value in entries.items()
         if not name.startswith("test/")
     )

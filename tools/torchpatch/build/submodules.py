@@ -61,7 +61,7 @@ def snapshot(repo: Path, chosen: Mapping[str, str], prefix: str = "") -> str:
     """A tree of the work tree as it is, in which a submodule with edits has a commit of them."""
     tree = git.snapshot(repo)
     edited = {}
-    for path, commit in git.gitlinks(git.list_tree(repo, tree)).items():
+    for path, commit in git.gitlinks(git.list_tree(repo, tree, folders=True)).items():
         if (repo / path / ".git").exists() and is_used(prefix + path, chosen):
             inner = snapshot(repo / path, chosen, f"{prefix}{path}/")
             if inner != git.tree_of(repo / path, commit):

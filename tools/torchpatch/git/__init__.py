@@ -184,9 +184,12 @@ def unfinished_operation(repo: Path) -> str | None:
     return next((name for marker, name in markers.items() if (folder / marker).exists()), None)
 
 
-def list_tree(repo: Path, tree: str) -> dict[str, Entry]:
+def list_tree(repo: Path, tree: str, *, folders: bool = False) -> dict[str, Entry]:
+    """Its files and submodules, or with `folders` its folders and submodules."""
     entries = {}
-    for line in fields(run(repo, "ls-tree", "-r", "-z", "--full-tree", tree).stdout):
+    for line in fields(
+        run(repo, "ls-tree", "-rdz" if folders else "-rz", "--full-tree", tree).stdout
+    ):
         facts, _, path = line.partition("\t")
         mode, _, oid = facts.split()
         entries[path] = Entry(mode, oid)

@@ -57,11 +57,11 @@ def build_chain(
         return links
     top = links[-1].commit if links else base
     listing = git.list_tree(repo, top)
-    paths = _paths([patch for patch, _ in rest])
+    paths = paths_of([patch for patch, _ in rest])
     nested = submodules.reached(repo, listing, paths, provide)
     # Each change to a submodule needs a commit there, so such patches go one at a time.
     for alone, run in itertools.groupby(
-        rest, lambda one: bool(nested) and submodules.any_inside(_paths([one[0]]), nested)
+        rest, lambda one: bool(nested) and submodules.any_inside(paths_of([one[0]]), nested)
     ):
         steps = [(patch, change, label) for patch, label in run for change in patch.changes]
         for batch in ([step] for step in steps) if alone else [steps]:
@@ -92,7 +92,7 @@ def _commits(
     """
     made = []
     patch, _, label = steps[0]
-    reach = (_paths([patch]), label) if paths is None else (paths, None)
+    reach = (paths_of([patch]), label) if paths is None else (paths, None)
     with files.scratch() as folder:
         index = folder / "index"
         seed, inner = submodules.entries_near(repo, listing, *reach)
@@ -109,7 +109,7 @@ def _commits(
     return editing.commit_steps(repo, parent, made, MAINTAINERS)
 
 
-def _paths(patches: Sequence[Patch]) -> set[str]:
+def paths_of(patches: Sequence[Patch]) -> set[str]:
     """All that the patches touch. One that git cannot read is reported when its turn comes."""
     found = {name for patch in patches for name in patch.test_files}
     usual = [p for p in patches if not p.listed.options and p.diff.startswith(b"diff --git")]

@@ -1,5 +1,6 @@
 """Keeps a plain folder in step with git trees, writing only the files that differ."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,12 +35,12 @@ def sync(contents: Contents, folder: Path, record: Path) -> list[str]:
         if (folder / name).is_symlink() or (folder / name).is_file():
             (folder / name).unlink()
             files.prune_empty_parents(folder / name, folder)
-    differing = [
-        name for name in stale if disk.entry_on_disk(folder / name) != contents.entries[name]
-    ]
-    for prefix in sorted(contents.repositories, key=len, reverse=True):
-        names = [name for name in differing if name.startswith(prefix)]
-        differing = [name for name in differing if not name.startswith(prefix)]
+    differing = defaultdict(list)
+    innermost_first = sorted(contents.repositories, key=len, reverse=True)
+    for name in stale:
+        if disk.entry_on_disk(folder / name) != contents.entries[name]:
+            differing[next(filter(name.startswith, innermost_first))].append(name)
+    for prefix, names in differing.items():
         blobs = git.read_blobs(
             contents.repositories[prefix], (contents.entries[name].oid for name in names)
         )

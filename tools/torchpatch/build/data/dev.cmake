@@ -7,6 +7,18 @@ add_compile_definitions(NDEBUG)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 set(CMAKE_LINK_WHAT_YOU_USE_CHECK true)
 
+# mold returns once its output is whole, and frees its memory afterwards. ninja would wait for
+# that too, as it reads a step's messages until their pipe is closed.
+file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/link.sh @ONLY CONTENT [[
+said=$(mktemp) || exit
+"$@" >"$said" 2>&1
+status=$?
+cat "$said"
+rm "$said"
+exit $status
+]])
+set(CMAKE_CXX_LINKER_LAUNCHER sh ${CMAKE_BINARY_DIR}/link.sh)
+
 # Each CPU kernel is compiled once per instruction set that these probes find.
 foreach(lang C CXX)
   foreach(isa AVX2 AVX512)
