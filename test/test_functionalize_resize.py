@@ -117,6 +117,11 @@ class TestFunctionalizeResize(FunctionalizeTestCase):
         for fn in (f, torch.func.functionalize(f)):
             self.assertRaises(RuntimeError, fn, torch.ones(3))
 
+    def test_sparse_tensor_is_refused(self):
+        f = torch.func.functionalize(lambda x: x.to_sparse_csr().resize_(1, 2))
+        with self.assertRaisesRegex(RuntimeError, "strided tensor|resize a view"):
+            f(torch.eye(2))
+
     def test_dtype_view(self):
         self.check(lambda x: (x + 1).view(torch.int16).resize_(5))
         self.checkOrRefused(
