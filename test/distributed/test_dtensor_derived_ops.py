@@ -32,6 +32,11 @@ class TestOps(DenseComparison):
         self.assertEqual(actual.shape, expected.shape)
         self.assertDense(actual, expected)
 
+    def test_select_out_of_range(self):
+        x = self.place(self.values(2, 1, 3), [Shard(0)])
+        for index in 2, -3:
+            self.assertRaises((IndexError, RuntimeError), x.select, 0, index)
+
 
 if __name__ == "__main__":
     run_tests()

@@ -19,6 +19,15 @@ def mesh(*ranks):
     return DeviceMesh("cpu", list(ranks))
 
 
+class InContext(UnitTensor):
+    def __tensor_flatten__(self):
+        return ["elem"], self.unit
+
+    @classmethod
+    def __tensor_unflatten__(cls, inner, unit, size, stride):
+        return cls(inner["elem"], unit)
+
+
 class TestOpaqueDeviceMesh(TestCase):
     @fake_group(world_size=4)
     def test_equal_meshes_share_a_graph(self):
@@ -60,6 +69,23 @@ class TestOpaqueDeviceMesh(TestCase):
         out = fn(torch.ones(3), mesh(0, 1))
         self.assertIs(type(out.device_mesh), DeviceMesh)
         self.assertEqual(out.to_local(), torch.full((3,), 2.0))
+
+    @fake_group(world_size=4)
+    def test_mesh_that_the_subclass_does_not_list(self):
+        def fn(t, m):
+            return InContext(t + 1, m).elem
+
+        calls = [(torch.ones(3), mesh(0, 1)) for _ in range(2)]
+        count_compiles(fn, *calls, fullgraph=False)
+
+    @fake_group(world_size=4)
+    def test_mesh_of_an_intermediate(self):
+        def fn(t, m):
+            out = DTensor.from_local(t, m, [Replicate()], run_check=False) + 1
+            return UnitTensor(t + 1, out.device_mesh).elem
+
+        calls = [(torch.ones(3), mesh(0, 1)) for _ in range(2)]
+        count_compiles(fn, *calls, fullgraph=False)
 
 
 if __name__ == "__main__":

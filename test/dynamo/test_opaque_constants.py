@@ -1,6 +1,7 @@
 # Owner(s): ["module: dynamo"]
 
 import dataclasses
+import unittest
 
 import torch
 from torch._custom_class_base import CustomClassBase
@@ -59,6 +60,15 @@ class TestOpaqueConstants(TestCase):
     def test_returned(self):
         compiled = torch.compile(lambda t: (t + 1, Scale(3)), backend="eager")
         self.assertTrue(compiled(torch.ones(2))[1] == Scale(3))
+
+    @unittest.skipUnless(torch.__version__ < "2.7", "later releases differ here")
+    def test_assignment_is_left_to_eager_mode(self):
+        def fn(t):
+            Scale(3).by = 2
+            return t + 1
+
+        with self.assertRaises(dataclasses.FrozenInstanceError):
+            torch.compile(fn, backend="eager")(torch.ones(2))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 # Owner(s): ["module: dynamo"]
 
+import unittest
+
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.test_case import run_tests, TestCase
@@ -53,6 +55,15 @@ class TestOpaqueForward(TestCase):
 
         calls = [(torch.randn(3), Unit()) for _ in range(2)]
         self.assertEqual(count_compiles(fn, *calls, fullgraph=False), [2, 2])
+
+    @unittest.skipUnless(torch.__version__ < "2.7", "later releases fail in a guard")
+    def test_opaque_in_the_context_too_is_refused(self):
+        class InBoth(UnitTensor):
+            def __tensor_flatten__(self):
+                return ["unit", "elem"], self.unit
+
+        with self.assertRaisesRegex(RuntimeError, "Unit in its context"):
+            count_compiles(lambda x: x + 1, [unit_tensor(cls=InBoth)])
 
 
 if __name__ == "__main__":

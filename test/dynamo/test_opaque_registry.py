@@ -1,5 +1,8 @@
 # Owner(s): ["module: dynamo"]
 
+import unittest
+
+import torch
 from torch._dynamo.test_case import run_tests, TestCase
 
 
@@ -61,6 +64,20 @@ class TestOpaqueRegistry(TestCase):
             with self.assertRaisesRegex(errors, message):
                 self.api.register_custom_class(cls, **{"typ": "symbolic", **options})
         self.assertFalse(self.api.is_opaque_symbolic_type(self.handle))
+
+    @unittest.skipUnless(torch.__version__ < "2.7", "later releases check less")
+    def test_bad_arguments(self):
+        register = self.api.register_custom_class
+        for cls, options, message in [
+            (self.handle(), {}, "Expected a class"),
+            (self.handle, {"members": {"f": "inlined"}}, "Expected a MemberType"),
+            (self.handle, {"guard_fn": []}, "must be callable"),
+        ]:
+            with self.assertRaisesRegex(TypeError, message):
+                register(cls, typ="symbolic", **options)
+        torch.utils._pytree.register_pytree_node(self.mode, id, id)
+        with self.assertRaisesRegex(ValueError, "pytree node"):
+            register(self.mode, typ="constant")
 
 
 if __name__ == "__main__":

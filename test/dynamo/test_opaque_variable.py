@@ -1,8 +1,12 @@
 # Owner(s): ["module: dynamo"]
 
+import unittest
+
 import torch
+from torch._custom_class_base import CustomClassBase
 from torch._dynamo.exc import Unsupported
 from torch._dynamo.test_case import run_tests, TestCase
+from torch._library.opaque_object import MemberType, register_custom_class
 from torch.testing._internal.opaque_tensor import (
     count_compiles,
     Unit,
@@ -52,6 +56,63 @@ class TestOpaqueVariable(TestCase):
     def test_unregistered_member(self):
         with self.assertRaisesRegex(Exception, "secret"):
             compiles(lambda x, unit: x * unit.secret, (unit_tensor(), Unit()))
+
+
+class Table(CustomClassBase):
+    def __init__(self, size):
+        self.size, self.unit = size, Unit(size)
+
+    def ones(self):
+        return torch.ones(self.size)
+
+    def count(self, t):
+        return int((t > self.size).sum())
+
+    def get_unit(self):
+        return self.unit
+
+
+members = dict.fromkeys(["ones", "count", "get_unit"], MemberType.USE_REAL)
+register_custom_class(Table, typ="symbolic", members=members)
+
+
+class InContext(UnitTensor):
+    def __tensor_flatten__(self):
+        return ["elem"], self.unit
+
+    @classmethod
+    def __tensor_unflatten__(cls, inner, unit, size, stride):
+        return cls(inner["elem"], unit)
+
+
+@unittest.skipUnless(torch.__version__ < "2.7", "later releases refuse in other ways")
+class TestGraphBreaks(TestCase):
+    def check(self, fn, message):
+        calls = [(torch.arange(4.0), Table(size)) for size in (1, 2)]
+        with self.assertRaisesRegex(Unsupported, message):
+            compiles(fn, *calls)
+        compiles(fn, *calls, fullgraph=False)
+
+    def test_method_that_gives_a_tensor(self):
+        self.check(lambda t, table: t.sum() + table.ones(), "returned a tensor")
+
+    def test_method_that_takes_a_tensor(self):
+        self.check(lambda t, table: t + table.count(t), "constant")
+
+    def test_method_that_gives_another_opaque(self):
+        self.check(lambda t, table: UnitTensor(t + 1, table.get_unit()), "not an input")
+
+    def test_opaque_that_the_subclass_does_not_list(self):
+        self.check(lambda t, table: InContext(t + 1, table), "does not list it")
+
+    def test_assignment(self):
+        def fn(t, unit):
+            unit.offset = unit.offset + 1
+            return t + unit.offset
+
+        compiled, unit = torch.compile(fn, backend="eager"), Unit()
+        results = [compiled(torch.zeros(()), unit).item() for _ in range(3)]
+        self.assertEqual(results, [1, 2, 3])
 
 
 if __name__ == "__main__":
