@@ -23,10 +23,10 @@ FORKED = "import os, torch\ndef test_it(): assert torch.importer != os.getpid()\
 
 
 @pytest.fixture
-def check(tmp_path, monkeypatch):
+def prepare(tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "WARM", ("torch", "torch.compiler"))
 
-    def check(tests, gpu=False, compiler="", seconds=900):
+    def prepare(tests, gpu=False, compiler="", seconds=900):
         write(tmp_path, {"torch/__init__.py": TORCH.format(gpu=gpu), "torch/compiler.py": compiler})
         runtime = Runtime(Path(sys.executable), {"PYTHONPATH": str(tmp_path)})
         torch = Torch("key", "2.6.0", "binaries", "it", lambda: contextlib.nullcontext(runtime))
@@ -35,10 +35,26 @@ def check(tmp_path, monkeypatch):
             test_seconds=seconds,
         )
         loose = Loose({f"test/test_{n}.py": text.encode() for n, text in enumerate(tests)})
-        results = lab.check([Task(torch, loose, file) for file in loose.contents])
-        return [result.outcome for result in results.values()]
+        return lab, [Task(torch, loose, file) for file in loose.contents]
+
+    return prepare
+
+
+@pytest.fixture
+def check(prepare):
+    def check(*arguments, **options):
+        lab, tasks = prepare(*arguments, **options)
+        return [result.outcome for result in lab.check(tasks).values()]
 
     return check
+
+
+def test_a_command_keeps_a_result_that_another_takes_out_of_the_cache(prepare):
+    (lab, (task,)), (other, _) = prepare([FORKED]), prepare([FORKED])
+    lab.run([task])
+    other.forget(task)
+    assert other.result(task) is None
+    assert lab.result(task).passed
 
 
 def test_files_share_the_imports_and_nothing_else(check):

@@ -35,6 +35,8 @@ class Lab:
     finished: list[Task] = field(default_factory=list, init=False)
     """What had to be run."""
     _seen: set[Path] = field(default_factory=set, init=False)
+    _complete: dict[Path, Run] = field(default_factory=dict, init=False)
+    """Held here, since another command may take a result out of the cache."""
 
     def check(self, tasks: Sequence[Task]) -> Results:
         """Run tasks that ought to pass: the cache serves only those that did."""
@@ -59,11 +61,14 @@ class Lab:
         """None if the task has not run to its end."""
         if task.files.key(task.file) is None:
             return Run(unloaded=Result(Outcome.MISSING, detail="the file does not exist"))
-        run = journal.read(self._journal(task))
-        return run if run.complete else None
+        path = self._journal(task)
+        if path not in self._complete and (run := journal.read(path)).complete:
+            self._complete[path] = run
+        return self._complete.get(path)
 
     def forget(self, task: Task) -> None:
         self._journal(task).unlink(missing_ok=True)
+        self._complete.pop(self._journal(task), None)
 
     def _results(self, task: Task) -> Results:
         run = self.result(task)
