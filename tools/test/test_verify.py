@@ -338,6 +338,16 @@ def test_a_status_must_agree_with_the_newest_release(project):
     assert "it says Pending, but all that it fixes passes" in printed
 
 
+def test_a_test_that_the_newest_release_skips_says_nothing_of_the_status(project):
+    skips = "os.path.exists(os.path.join(torch.__path__[0], 'old.json')) or self.skipTest('new'); "
+    project.add("age", {"torch/old.json": "1\n"}, trailers="Prepares: a.patch\n")
+    tests = source(it=skips + value("a", 1))
+    status = "Upstream-Status: Backport [https://example.org/1]\n"
+    project.add("a", {"torch/a.json": "1\n"}, tests, trailers=status)
+    project.verify(PATCH="a")
+    assert project.verdicts == {"a": "proven"}
+
+
 def test_a_failure_is_never_taken_from_the_cache(project):
     ready = project.folder / "ready"
     tests = source(it=f"{value('b', 1)} and os.path.exists({str(ready)!r})")

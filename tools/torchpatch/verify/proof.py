@@ -8,7 +8,7 @@ from torchpatch import log
 from torchpatch.series.load import Series
 from torchpatch.series.patch import Patch
 from torchpatch.testing.content import Tests, named_tests
-from torchpatch.testing.journal import FAILING, Outcome, Result, Run
+from torchpatch.testing.journal import FAILING, NOT_RUN, Outcome, Result, Run
 from torchpatch.testing.lab import Lab
 from torchpatch.testing.tasks import Loose, Task, Torch
 from torchpatch.verify.subject import Subject
@@ -115,7 +115,8 @@ def judge(lab: Lab, series: Series, patch: Patch, trials: Sequence[Trial]) -> Pr
 
 
 def _untrue_status(patch: Patch, fixed: Sequence[History]) -> Iterator[str]:
-    there = [(test.test, test.newest) for test in fixed if test.newest]
+    there = [(one.test, one.newest) for one in fixed if one.newest]
+    there = [(test, result) for test, result in there if result.outcome not in NOT_RUN]
     failing = [(test, result) for test, result in there if result.outcome != Outcome.PASSED]
     standing, where = patch.trailers.standing, "on the newest official release"
     if standing == "Backport" and failing:
